@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import length_hint
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -125,8 +126,8 @@ class Points:
     @property
     def nbytes(self) -> int:
         """About how much memory the points take."""
-        texts = (item for item in (*self.given_ids, *self.encoded_payloads) if isinstance(item, str))
-        return sum(array.nbytes for array in self._arrays()) + sum(map(len, texts))
+        given = filter(None, self.given_ids.tolist() + self.encoded_payloads.tolist())
+        return sum(array.nbytes for array in self._arrays()) + sum(map(length_hint, given))
 
     def to_tree(self) -> Tree:
         """Return the saved form, with float32 vectors where that loses nothing."""
