@@ -13,13 +13,14 @@ from epitomize import Batch, InvalidInputError
 from epitomize_server import limits
 from epitomize_server.context import services
 from epitomize_server.errors import TooLargeError
-from epitomize_server.formats import JSON, decode_batch, points
+from epitomize_server.formats import JSON, NPY, decode_batch, points
 
 T = TypeVar("T")
 
 _HELD = "epitomize.held_bytes"
-# Handing a smaller body to a thread costs more than decoding it.
-_INLINE_BYTES = 16_384
+# Up to these sizes, handing a body to a thread costs more than parsing it, or than passing over its bytes.
+_INLINE_PARSE_BYTES = 16_384
+_INLINE_PASS_BYTES = limits.MIB
 
 
 async def read_body(request: Request, limit: int = limits.BODY_BYTES) -> bytes:
@@ -39,9 +40,10 @@ async def read_body(request: Request, limit: int = limits.BODY_BYTES) -> bytes:
                 size = request.scope[_HELD] = size + len(chunk)
                 chunks.append(chunk)
                 if not message.get("more_body"):
-                    return b"".join(chunks)
+                    break
     except TimeoutError:
         raise InvalidInputError(f"the body did not arrive within {limits.BODY_SECONDS} seconds") from None
+    return b"".join(chunks) if size <= _INLINE_PASS_BYTES else await asyncio.to_thread(b"".join, chunks)
 
 
 def release_body(scope: Scope) -> None:
@@ -50,21 +52,22 @@ def release_body(scope: Scope) -> None:
         services(scope["app"]).held_bytes.give_back(scope.pop(_HELD))
 
 
-async def decode(connection: HTTPConnection, size: int, work: Callable[[], T]) -> T:
-    """Run the decoding of `size` bytes, off the event loop unless they are few."""
-    return work() if size <= _INLINE_BYTES else await services(connection).decoding.run(work)
+async def decode(connection: HTTPConnection, data: bytes, kind: str, work: Callable[[], T]) -> T:
+    """Run the decoding of `data`, of the media type `kind`, off the event loop unless it is quick."""
+    quick = len(data) <= (_INLINE_PASS_BYTES if kind == NPY else _INLINE_PARSE_BYTES)
+    return work() if quick else await services(connection).decoding.run(work)
 
 
 async def read_json(request: Request) -> dict[str, Any]:
     """Return the JSON object in the body."""
     body = await read_body(request)
-    return await decode(request, len(body), lambda: points.parse_object(body))
+    return await decode(request, body, JSON, lambda: points.parse_object(body))
 
 
 async def read_batch(request: Request) -> Batch:
     """Return the batch in the body, in any format."""
-    body = await read_body(request)
-    return await decode(request, len(body), lambda: decode_batch(body, media_type(request)))
+    body, kind = await read_body(request), media_type(request)
+    return await decode(request, body, kind, lambda: decode_batch(body, kind))
 
 
 def media_type(request: Request) -> str:

@@ -56,6 +56,12 @@ def test_npy_reads_what_numpy_wrote(array, order):
     assert np.array_equal(decode_batch(npy(np.asarray(array, order=order)), NPY).vectors, array)
 
 
+def test_npy_of_version_2():
+    file = io.BytesIO()
+    np.lib.format.write_array(file, np.eye(2), version=(2, 0))
+    assert decode_batch(file.getvalue(), NPY).vectors.tolist() == [[1, 0], [0, 1]]
+
+
 def test_binary_vectors_are_not_copied():
     rows = np.ones((1000, 8), np.float32)
     for body, kind in (npy(rows), NPY), (arrow({"vector": pa.FixedSizeListArray.from_arrays(rows.ravel(), 8)}), ARROW):
@@ -116,6 +122,8 @@ BAD = [
     (JSON, json.dumps([[0] * 8193]).encode(), "8,192"),
     (JSON, "[[0]]".encode("utf-16"), "not valid JSON"),
     (NDJSON, b"[0]\n[1\n", "row 1"),
+    (NDJSON, b"[0]\n\n[1], [2]\n", "row 1"),
+    (NDJSON, b"[0]\n[NaN]\n", "row 1, column 0"),
     (NPY, npy(np.zeros(3)), "2-D"),
     (NPY, npy(np.array([[0], [np.inf]])), "row 1"),
     (NPY, npy(np.array([[{}]])), "object"),

@@ -59,50 +59,60 @@ def kind(name):
     return name
 
 
-async def test_a_write_needs_the_current_token(store, kind):
-    assert await store.write(kind, "a", "never", {}) is None
-    first = await store.write(kind, "a", None, {"n": 1}, b"\x00body")
-    assert await store.write(kind, "a", None, {"n": 9}) is None
+@pytest.fixture(params=[1, 300_000], ids=["small", "large"])
+def times(request):
+    """How often to repeat the bytes of a write. A large one takes another way into Redis."""
+    return request.param
+
+
+async def test_a_write_needs_the_current_token(store, kind, times):
+    body, lost = b"\x00body" * times, b"lost" * times
+    assert await store.write(kind, "a", "never", {}, lost) is None
+    first = await store.write(kind, "a", None, {"n": 1}, body)
+    assert await store.write(kind, "a", None, {"n": 9}, lost) is None
     second = await store.write(kind, "a", first, {"n": 2})
-    assert await store.write(kind, "a", first, {"n": 9}, b"lost") is None
+    assert await store.write(kind, "a", first, {"n": 9}, entry=lost) is None
     record = await store.read(kind, "a")
-    assert (record.token, record.info, record.body, record.log) == (second, {"n": 2}, b"\x00body", [])
+    assert (record.token, record.info, record.body, record.log) == (second, {"n": 2}, body, [])
     assert (await store.token(kind, "a"), (await store.head(kind, "a")).info) == (second, {"n": 2})
     assert [await store.delete(kind, "a"), await store.delete(kind, "a")] == [True, False]
     assert [await store.read(kind, "a"), await store.head(kind, "a"), await store.token(kind, "a")] == [None] * 3
     assert await store.write(kind, "a", second, {}) is None
 
 
-async def test_a_reader_gets_the_tail_of_the_log_until_the_body_is_replaced(store, kind):
-    token = base = await store.write(kind, "a", None, {}, b"body", entry=b"0")
-    for entry in b"1", b"2":
+async def test_a_reader_gets_the_tail_of_the_log_until_the_body_is_replaced(store, kind, times):
+    log, new = [b"0", b"1" * times, b"2"], b"new" * times
+    token = base = await store.write(kind, "a", None, {}, b"body", entry=log[0])
+    for entry in log[1:]:
         token = await store.write(kind, "a", token, {}, entry=entry)
     whole, tail = await store.read(kind, "a"), await store.read(kind, "a", base, 2)
-    assert (whole.base, whole.body, whole.log, tail.body, tail.log) == (base, b"body", [b"0", b"1", b"2"], b"", [b"2"])
-    token = await store.write(kind, "a", token, {}, b"new", entry=b"3")
+    assert (whole.base, whole.body, whole.log, tail.body, tail.log) == (base, b"body", log, b"", [b"2"])
+    token = await store.write(kind, "a", token, {}, new, entry=b"3")
     record = await store.read(kind, "a", base, 2)
-    assert (record.base, record.body, record.log) == (token, b"new", [b"3"])
+    assert (record.base, record.body, record.log) == (token, new, [b"3"])
 
 
-async def test_competing_writers_lose_no_update(store, rival, kind):
+async def test_competing_writers_lose_no_update(store, rival, kind, times):
     async def count_to_ten(writer):
         for _ in range(10):
             while True:
                 head = await writer.head(kind, "a")
-                if await writer.write(kind, "a", head.token, {"n": head.info["n"] + 1}):
+                count = head.info["n"] + 1
+                if await writer.write(kind, "a", head.token, {"n": count}, entry=bytes([count]) * times):
                     break
 
     await store.write(kind, "a", None, {"n": 0})
     await asyncio.gather(*map(count_to_ten, [store, rival] * 2))
-    assert (await store.head(kind, "a")).info == {"n": 40}
+    record = await store.read(kind, "a")
+    assert (record.info, record.log) == ({"n": 40}, [bytes([count]) * times for count in range(1, 41)])
 
 
-async def test_a_lease_keeps_others_out_until_a_write_or_its_end(store, rival, kind):
+async def test_a_lease_keeps_others_out_until_a_write_or_its_end(store, rival, kind, times):
     token = await store.write(kind, "a", None, {})
     assert await store.lease(kind, "a", 60)
     assert not await rival.lease(kind, "a", 60)
-    assert await rival.write(kind, "a", token, {}) is None
-    token = await store.write(kind, "a", token, {})
+    assert await rival.write(kind, "a", token, {}, b"lost" * times) is None
+    token = await store.write(kind, "a", token, {}, b"kept" * times)
     assert await rival.lease(kind, "a", 0.05)
     await asyncio.sleep(0.06)
     assert await store.write(kind, "a", token, {})
@@ -148,24 +158,37 @@ async def test_a_cluster_s_records_reach_every_node(connect, cluster, kind):
 
 
 @pytest.mark.parametrize("later_writes", [0, 3, 70])
-async def test_a_write_whose_reply_is_lost_is_never_taken_for_a_lost_race(connect, redis_server, kind, later_writes):
-    direct, loop = await connect(redis_server.url), asyncio.get_running_loop()
+async def test_a_lost_reply_is_never_taken_for_a_lost_race(connect, redis_server, kind, times, later_writes):
+    direct, loop, entry = await connect(redis_server.url), asyncio.get_running_loop(), b"once" * times
 
     async def write_on_top():
         for _ in range(later_writes):
             await direct.write(kind, "a", await direct.token(kind, "a"), {})
 
-    with Relay(redis_server.port, b"EVALSHA") as relay:
+    with Relay(redis_server.port, b"EVALSHA" if times == 1 else b"EXEC") as relay:
         store = await connect(f"redis://127.0.0.1:{relay.port}")
         token = await store.write(kind, "a", None, {})
         relay.before_cutting = lambda: asyncio.run_coroutine_threadsafe(write_on_top(), loop).result()
         relay.lose_reply()
         if later_writes > 64:
             with pytest.raises(UnavailableError):
-                await store.write(kind, "a", token, {}, entry=b"once")
+                await store.write(kind, "a", token, {}, entry=entry)
         else:
-            assert await store.write(kind, "a", token, {}, entry=b"once")
-    assert (relay.lost, (await direct.read(kind, "a")).log) == (1, [b"once"])
+            assert await store.write(kind, "a", token, {}, entry=entry)
+    assert (relay.lost, (await direct.read(kind, "a")).log) == (1, [entry])
+
+
+async def test_a_large_write_that_redis_refuses_reaches_none_of_its_files(connect, tmp_path):
+    with Redis(tmp_path) as redis:
+        store, secret = await connect(redis.url), b"secret" * 100_000
+        stale = await store.write("kind", "WRONGTYPE", None, {}, b"body")
+        token = await store.write("kind", "WRONGTYPE", stale, {})
+        assert await store.write("kind", "WRONGTYPE", stale, {}, secret) is None
+        redis.client.config_set("maxmemory", 1)
+        with pytest.raises(UnavailableError):
+            await store.write("kind", "WRONGTYPE", token, {}, secret)
+        record = await store.read("kind", "WRONGTYPE")
+        assert (record.token, record.body, in_files(tmp_path, b"secret")) == (token, b"body", False)
 
 
 async def test_servers_that_start_together_share_a_new_sqlite_file(connect, tmp_path):

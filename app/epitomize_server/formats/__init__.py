@@ -27,6 +27,6 @@ def decode_batch(data: bytes, media_type: str) -> Batch:
         from epitomize_server.formats import arrow  # PyArrow is slow to import.
 
         return arrow.read_batch(data)
-    document = {"points": points.parse_lines(data)} if media_type == NDJSON else points.parse_json(data)
+    document = points.lines_as_document(points.parse_lines(data)) if media_type == NDJSON else points.parse_json(data)
     # `true` and `false` cannot be spelled without these letters, and single bytes are found at the speed of memory.
     return points.read_batch(document, may_hold_flags=b"u" in data or b"f" in data)

@@ -129,6 +129,6 @@ def _values(column: Any, source: bytes, check_rows: Callable[[NDArray[Any]], Non
     rows = Rows(arrow_values.bounded(column.storage if is_json else column, check_rows, source), source)
     if not is_json:
         return rows
-    texts = [None if text is None else text.encode() for text in rows.to_list()]
-    points.bound_values(b"".join(filter(None, texts)))
+    texts = [b"null" if text is None else text.encode() for text in rows.to_list()]
+    points.bound_values(b"".join(texts))
     return points.parse_rows(texts)

@@ -3,6 +3,7 @@
 import io
 import math
 import tokenize
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,17 +20,25 @@ def read_array(data: bytes, kinds: str = "fiub") -> NDArray[Any]:
 
     `np.load` would allocate whatever the header declares.
     """
-    file = io.BytesIO(data)
-    try:
-        shape, fortran_order, dtype = _HEADER_READERS[npy.read_magic(file)](file)
-    except (ValueError, LookupError, TypeError, SyntaxError, RecursionError, MemoryError, tokenize.TokenError):
-        raise InvalidInputError("the bytes are not a .npy array, as numpy.save writes it") from None
+    # The header follows the magic, the version and its own length, which takes 2 bytes in version 1 and 4 later.
+    offset = (10 if data[6:7] == b"\x01" else 12) + int.from_bytes(data[8:10], "little")
+    shape, fortran_order, dtype = _read_header(data[:offset])
     if dtype.kind not in kinds or not dtype.itemsize:
         raise InvalidInputError(f"the .npy array holds {dtype}, which is not taken here; convert it with astype")
-    declared, present = math.prod(shape) * dtype.itemsize, len(data) - file.tell()
+    declared, present = math.prod(shape) * dtype.itemsize, len(data) - offset
     if declared != present or len(shape) > 2 or not all(type(n) is int and 0 <= n < 2**31 for n in shape):
         raise InvalidInputError(
             f"the .npy header declares shape {shape} of {dtype}, and {present:,} bytes follow; "
             "send one whole array, with a row for each point"
         )
-    return np.frombuffer(data, dtype, offset=file.tell()).reshape(shape, order="F" if fortran_order else "C")
+    return np.frombuffer(data, dtype, offset=offset).reshape(shape, order="F" if fortran_order else "C")
+
+
+@lru_cache(64)
+def _read_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """NumPy compiles a header as Python, which takes longer than checking a small batch, and a producer repeats it."""
+    file = io.BytesIO(header)
+    try:
+        return _HEADER_READERS[npy.read_magic(file)](file)
+    except (ValueError, LookupError, TypeError, SyntaxError, RecursionError, MemoryError, tokenize.TokenError):
+        raise InvalidInputError("the bytes are not a .npy array, as numpy.save writes it") from None

@@ -36,16 +36,24 @@ def parse_object(data: bytes) -> dict[str, Any]:
 
 
 def parse_lines(data: bytes) -> list[Any]:
-    """Parse a JSON value from each line that is not blank. A bare vector stands for a point."""
+    """Parse a JSON value from each line that is not blank."""
     bound_values(data)
     check_records(data.count(b"\n"))
-    values = parse_rows(line for line in data.split(b"\n") if line.strip())
-    return [{"vector": value} if isinstance(value, list) else value for value in values]
+    return parse_rows(list(filter(bytes.strip, data.split(b"\n"))))
 
 
-def parse_rows(texts: Iterable[bytes | None]) -> list[Any]:
-    """Parse a JSON value for each row that has one."""
-    return [None if text is None else _parse(text, f"row {row}") for row, text in enumerate(texts)]
+def parse_rows(texts: Sequence[bytes]) -> list[Any]:
+    """Parse a JSON value for each row."""
+    with suppress(orjson.JSONDecodeError):
+        return list(map(orjson.loads, texts))
+    return [_parse(text, f"row {row}") for row, text in enumerate(texts)]
+
+
+def lines_as_document(values: list[Any]) -> dict[str, Any]:
+    """Return the batch of NDJSON's values, among which a bare vector stands for a point."""
+    if set(map(type, values)) == {list}:
+        return {"vectors": values}
+    return {"points": [{"vector": value} if type(value) is list else value for value in values]}
 
 
 def read_batch(document: Any, may_hold_flags: bool = True) -> Batch:

@@ -46,7 +46,7 @@ async def add_points(request: Request) -> Response:
     name, options = stream_name(request), query(request, schemas.IngestQuery)
     body, kind = await read_body(request), media_type(request)
     delivery = await decode(
-        request, len(body), lambda: Delivery.decode(body, kind, options.producer, options.seq, options.score)
+        request, body, kind, lambda: Delivery.decode(body, kind, options.producer, options.seq, options.score)
     )
     return json_response(await services(request).streams.add(name, delivery))
 

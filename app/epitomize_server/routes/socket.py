@@ -84,7 +84,7 @@ class _Session:
         item: Delivery | Exception
         try:
             item = await decode(
-                self._socket, len(frame), lambda: Delivery.decode(frame, kind, options.producer, seq, options.score)
+                self._socket, frame, kind, lambda: Delivery.decode(frame, kind, options.producer, seq, options.score)
             )
         except Exception as error:
             item = error

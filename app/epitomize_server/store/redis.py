@@ -8,6 +8,7 @@ import asyncio
 import math
 import zlib
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any, Self
 
 from redis import exceptions
@@ -24,6 +25,8 @@ from epitomize_server.store.redis_persistence import FAILURES, Rewriter, unsafe_
 
 _SHARDS = 32  # Part of the stored format.
 _CONNECTIONS = 64
+_LUA_BYTES = 256 * 1024  # Up to here, Lua costs less than a transaction's two further round trips.
+_STAND_IN = b"?"
 
 
 class RedisStore(Store):
@@ -71,23 +74,50 @@ class RedisStore(Store):
         return Record(name, _text(token), info, _text(stored_base), body, log)
 
     async def _swap(self, kind: str, name: str, write: Write) -> bool:
-        ttl = "" if write.ttl_seconds is None else math.ceil(write.ttl_seconds * 1000)
-        head = [name, self._writer, write.expected, write.token, write.info, ttl]
-        # redis-py sends a memoryview as it is, but copies bytes into one buffer, which only pays when they are few.
-        parts = [int(write.body is not None), memoryview(write.body) if write.body else b"", write.entry or b""]
+        size = len(write.body or b"") + len(write.entry or b"")
+        # In redis-py, a cluster's transaction starts a thread for each command, which costs more than it saves.
+        bypasses_lua = size > _LUA_BYTES and isinstance(self._client, Redis)
         attempts = 0
 
-        def attempt() -> Any:
+        async def attempt() -> Any:
             nonlocal attempts
             attempts += 1
-            return self._swap_script(_keys(kind, name), head + parts)
+            if bypasses_lua and attempts == 1 and await self._swap_uncontested(kind, name, write):
+                return scripts.WRITTEN
+            return await self._swap_script(_keys(kind, name), self._swap_arguments(name, write))
 
-        outcome = await self._call(
-            attempt, bulk=len(write.body or b"") + len(write.entry or b"") > limits.STORE_BULK_BYTES
-        )
+        outcome = await self._call(attempt, bulk=size > limits.STORE_BULK_BYTES)
         if outcome == scripts.UNKNOWN and attempts > 1:
             raise unavailable("a reply was lost, and too many writes have followed to tell what it was")
         return bool(outcome == scripts.WRITTEN)
+
+    async def _swap_uncontested(self, kind: str, name: str, write: Write) -> bool:
+        """Make a large write that is sure to succeed, or return False and leave the decision to the script.
+
+        Lua hashes every byte of its arguments, which takes twice as long as storing and syncing them. So the script
+        writes a stand-in, and a plain command in the same transaction replaces that.
+        """
+        keys = record, log, *_ = _keys(kind, name)
+        async with self._client.pipeline() as transaction:
+            await transaction.watch(record)
+            token, leased_until = await transaction.hmget(record, "token", "leased_until")
+            if _text(token or b"") != write.expected or leased_until not in (None, b"0"):
+                return False
+            transaction.multi()
+            small = replace(write, body=_STAND_IN) if write.body else replace(write, entry=_STAND_IN)
+            # Not by its hash: were the script missing, the rest of the transaction would still run.
+            transaction.eval(scripts.SWAP, len(keys), *keys, *self._swap_arguments(name, small))
+            if write.body:
+                transaction.hset(record, "body", _uncopied(write.body))
+            else:
+                transaction.lset(log, -1, _uncopied(write.entry))
+            await transaction.execute()
+        return True
+
+    def _swap_arguments(self, name: str, write: Write) -> list[Any]:
+        ttl = "" if write.ttl_seconds is None else math.ceil(write.ttl_seconds * 1000)
+        contents = [int(write.body is not None), _uncopied(write.body), _uncopied(write.entry)]
+        return [name, self._writer, write.expected, write.token, write.info, ttl, *contents]
 
     async def delete(self, kind: str, name: str) -> bool:
         return bool(await self._call(lambda: self._delete_script(_keys(kind, name), [name])))
@@ -137,18 +167,18 @@ class RedisStore(Store):
         return await self._call(send)
 
     async def _call(self, command: Callable[[], Awaitable[Any]], bulk: bool = False) -> Any:
-        """Run a command within the time limit, once more if its connection breaks."""
+        """Run a command within the time limit, once more if its connection breaks or its transaction is aborted."""
         try:
             async with asyncio.timeout(limits.STORE_BULK_SECONDS if bulk else limits.STORE_SECONDS), self._turns:
                 try:
                     return await command()
-                except exceptions.ConnectionError:
+                except (exceptions.ConnectionError, exceptions.WatchError):
                     return await command()
         except FAILURES as error:
             if isinstance(error, exceptions.ReadOnlyError) and isinstance(self._client, Redis):
                 # After a failover the address leads to the new primary, but open connections still reach the old.
                 await self._client.connection_pool.disconnect(inuse_connections=False)
-            if "WRONGTYPE" in str(error):
+            if "WRONGTYPE Operation" in str(error):  # The first word alone could be a quoted name.
                 raise CorruptError("a Redis key of this name holds another type of value; drop it") from error
             # Only the type is told: Redis's own words can quote a command's arguments, and with them a password.
             raise unavailable(f"Redis: {type(error).__name__}") from None
@@ -162,6 +192,11 @@ def _keys(kind: str, name: str) -> list[str]:
     """Return the scripts' KEYS. The name comes last, after the hash tag and the key's role, so it changes neither."""
     shard = _shard(kind, zlib.crc32(name.encode()) % _SHARDS)
     return [f"{shard}:record:{name}", f"{shard}:log:{name}", f"{shard}:names", f"{shard}:expiries"]
+
+
+def _uncopied(data: bytes | None) -> bytes | memoryview:
+    """redis-py sends a memoryview as it is, but copies bytes into one buffer, which only pays when they are few."""
+    return memoryview(data) if data and len(data) > _LUA_BYTES else data or b""
 
 
 def _text(value: bytes) -> str:
