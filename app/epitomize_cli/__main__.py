@@ -17,7 +17,7 @@ def main() -> None:
         tell(f"error: {error.format_message()}")
         status = error.exit_code
     except (ValueError, OSError, MemoryError) as error:  # every error of the library and the client is a ValueError
-        tell(f"error: {error or 'out of memory'}")
+        tell(f"error: {str(error) or 'out of memory'}")
         status = 1
     sys.exit(status)
 

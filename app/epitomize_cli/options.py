@@ -33,9 +33,7 @@ class SummarySettings:
     """What to summarize by."""
 
     k: Annotated[int | None, _setting("N", "How many rows to pick; 50 by default.", "-k", "--k")] = None
-    objective: Annotated[str | None, _setting("NAME", "logdet for distinct rows (default), coverage for typical.")] = (
-        None
-    )
+    objective: Annotated[str | None, _setting("NAME", "logdet (default) for distinct, coverage for typical.")] = None
     method: Annotated[str | None, _setting("NAME", "The algorithm; swap by default.")] = None
     gamma: Annotated[float | None, _setting("X", "Fix the kernel's γ instead of tuning it.")] = None
     alpha: Annotated[float | None, _setting("X", "The α of ½ log det(I + αK).")] = None
@@ -76,7 +74,9 @@ class ColumnOptions:
 class FileOptions:
     """What a file cannot say about itself."""
 
-    input_format: Annotated[str | None, _file("NAME", "csv, jsonl, parquet, xlsx, npy, npz, arff or libsvm.")] = None
+    input_format: Annotated[str | None, _file("NAME", "csv, jsonl, parquet, arrow, xlsx, npy, npz, arff, libsvm.")] = (
+        None
+    )
     encoding: Annotated[str | None, _file("NAME", "If not UTF-8 or UTF-16, such as windows-1252.")] = None
     delimiter: Annotated[str | None, _file("MARK", "What separates cells: a mark, tab or space.")] = None
     decimal: Annotated[str | None, _file("MARK", "The decimal mark: a point or a comma.")] = None

@@ -1,17 +1,16 @@
 """What every format's reader yields: some rows as an Arrow table, and what the format says about them."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
-from epitomize_files.cells import decoded
-
 MAX_COLUMNS = 16_384
 BLOCK_CELLS = 2 << 20
+BLOCK_ROWS = 1 << 16
 VECTOR = "vector"
 
 
@@ -25,7 +24,7 @@ class Traits:
     matrix: bool = False  # the column VECTOR is the data, and the others only ride along
     row_names: str | None = None  # a first column under an empty header, as R and pandas write
     label: str | None = None
-    nominal: frozenset[str] = field(default_factory=frozenset)
+    nominal: frozenset[str] = frozenset()
     indices: tuple[int, int] | None = None  # the first and last index of a sparse file
 
 
@@ -48,7 +47,7 @@ class Block:
         while any(pa.types.is_struct(kind) for kind in table.schema.types):
             table = table.flatten()
         arrays = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
-        return dict(zip(table.column_names, map(decoded, arrays), strict=True))
+        return dict(zip(table.column_names, arrays, strict=True))
 
     def column(self, name: str) -> pa.Array:
         """Return a column, which is all null if these rows of a JSON file lack it."""
@@ -68,6 +67,20 @@ class Block:
             return self
         records = None if self.records is None else self.records[start:stop]
         return Block(self.table.slice(start, stop - start), lambda row: self.place(start + row), self.traits, records)
+
+
+def typed_blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
+    """Make blocks of the `plain` batches of a format that has Arrow's types."""
+    done = 0
+    for batch in batches:
+        yield Block(pa.table(batch).rename_columns(unique_names(batch.column_names)), rows_from(done))
+        done += len(batch)
+
+
+def rows_per_block(*parts: pa.RecordBatch) -> int:
+    """Return how many rows fill a block, judging by some rows whose columns are in these parts."""
+    row_bytes = sum(max(part.nbytes // max(1, len(part)), 8 * part.num_columns) for part in parts)
+    return max(1, min(BLOCK_ROWS, 8 * BLOCK_CELLS // max(1, row_bytes)))
 
 
 def rows_from(first: int) -> Callable[[int], str]:

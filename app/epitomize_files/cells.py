@@ -16,16 +16,6 @@ _WHOLE_FLOAT = re.compile(r"(-?[0-9]+)\.0")  # pandas writes 7.0 in a column wit
 LIST_TEXT = rf"^\[\s*{_FLOAT}([,\s]+{_FLOAT})*\s*\]$"
 
 
-def decoded(cells: pa.Array) -> pa.Array:
-    """Undo dictionary encoding, and use one type for all text."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if isinstance(cells, pa.ExtensionArray):
-        cells = cells.storage
-    plain_text = pa.types.is_large_string(cells.type) or pa.types.is_string_view(cells.type)
-    return cells.cast(pa.string()) if plain_text else cells
-
-
 def is_number(kind: pa.DataType) -> bool:
     """Tell whether a type holds numbers."""
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration)
@@ -39,20 +29,20 @@ def is_date(kind: pa.DataType) -> bool:
 
 def is_vector(kind: pa.DataType) -> bool:
     """Tell whether a type holds lists of numbers."""
-    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
-    return bool(is_list) and is_number(kind.value_type)
+    return isinstance(kind, pa.ListType | pa.FixedSizeListType) and is_number(kind.value_type)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
-    """Write the cells as text."""
+    """Write the cells as text: a duration as `1.5 s`, and bytes that are no text in hexadecimal."""
+    if pa.types.is_duration(cells.type):
+        return pc.binary_join_element_wise(as_text(dates.seconds(cells)), "s", " ")
     try:
         return cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return pa.array([None if value is None else spelled(value) for value in cells.to_pylist()], pa.string())
+        return pa.array([None if value is None else _spelled(value) for value in cells.to_pylist()], pa.string())
 
 
-def spelled(value: object) -> str:
-    """Write a value that JSON has no type for."""
+def _spelled(value: object) -> str:
     return value.hex() if isinstance(value, bytes) else str(value)
 
 

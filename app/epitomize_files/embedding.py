@@ -55,15 +55,14 @@ class TextModel:
     def _pooled(self, tokens: list[list[int]]) -> NDArray[np.float32]:
         ids = np.array(tokens, np.int64)
         offered = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        output = self._session.run(None, {wanted.name: offered[wanted.name] for wanted in self._session.get_inputs()})[
-            0
-        ]
+        inputs = {wanted.name: offered[wanted.name] for wanted in self._session.get_inputs()}
+        output = self._session.run(None, inputs)[0]
         means: NDArray[np.float32] = output.mean(axis=1) if output.ndim == 3 else output
         return means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-12)
 
 
 def _find(model: str, *paths: str) -> Path:
-    """Return the first of these files that the model has. A copy in the Hugging Face cache spares the network."""
+    """Return the first of these files that the model has. A cached copy comes first: stored plans need that version."""
     if Path(model).is_dir():
         found = next((Path(model, path) for path in paths if Path(model, path).is_file()), None)
         if found is None:

@@ -9,6 +9,7 @@ import orjson
 import pyarrow as pa
 
 from epitomize_files import cells
+from epitomize_files.nesting import rebuilt
 
 Row = dict[str, Any]
 
@@ -54,7 +55,7 @@ def without(rows: Sequence[Row], names: Collection[str]) -> pa.Table | Sequence[
     if isinstance(rows, Rows):
         table = rows.table
         kept = [name for name in table.column_names if name not in names]
-        return _json_ready(table.select(kept)) if kept else None
+        return json_ready(table.select(kept)) if kept else None
     return [{name: cell for name, cell in row.items() if name not in names} or None for row in rows] if names else rows
 
 
@@ -65,28 +66,28 @@ def narrowed(values: pa.Array) -> pa.Array:
     return values
 
 
-def _json_ready(table: pa.Table) -> pa.Table:
-    """Write dates, decimals and bytes as text, and keep a float32 0.1 from coming back as 0.10000000149."""
-    for place, kind in enumerate(table.schema.types):
-        if not _is_plain(kind) or pa.types.is_float32(kind):
-            column = cells.decoded(table[place].combine_chunks())
-            if pa.types.is_float32(kind):
-                column = cells.as_text(column).cast(pa.float64())
-            column = column if _is_plain(column.type) else cells.as_text(column)
-            table = table.set_column(place, table.field(place).name, column)
-    return table
-
-
-def _is_plain(kind: pa.DataType) -> bool:
-    tests = pa.types.is_string, pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_nested
-    return pa.types.is_null(kind) or any(test(kind) for test in tests)
-
-
 def objects(table: pa.Table) -> list[Row]:
     """Return a table's rows as JSON objects."""
-    names, columns = table.column_names, [column.to_pylist() for column in _json_ready(table).itercolumns()]
+    names, columns = table.column_names, [column.to_pylist() for column in json_ready(table).itercolumns()]
     rows = [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
-    if all(map(pa.types.is_string, table.schema.types)):
-        return rows
-    # The round trip turns NaN into null, and nested dates and bytes into text.
-    return orjson.loads(orjson.dumps(rows, cells.spelled))
+    return orjson.loads(orjson.dumps(rows))  # The round trip turns NaN into null.
+
+
+def json_ready(table: pa.Table) -> pa.Table:
+    """Write dates, durations, decimals and bytes as text, and keep a float32 0.1 from coming back as 0.10000000149."""
+    return pa.table([_json_column(column) for column in table.itercolumns()], table.column_names)
+
+
+def _json_column(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    if pa.types.is_float32(column.type):
+        return cells.as_text(column).cast(pa.float64())
+    return column if _is_json(column.type) else rebuilt(column.combine_chunks(), _json_values)
+
+
+def _json_values(values: pa.Array) -> pa.Array:
+    return values if _is_json(values.type) else cells.as_text(values)
+
+
+def _is_json(kind: pa.DataType) -> bool:
+    tests = pa.types.is_string, pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null
+    return any(test(kind) for test in tests)

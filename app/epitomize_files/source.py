@@ -125,8 +125,9 @@ class Source:
                     raise self.error(f"the line is longer than {MAX_ROW_BYTES >> 20} MiB", f"line {line}")
         except UnicodeDecodeError as error:
             raise self.error(
-                f"this is not {error.encoding} text. Save the file as UTF-8, or name its encoding: "
-                "Excel's plain CSV in Western Europe and the Americas needs --encoding windows-1252",
+                f"this is not {error.encoding} text, nor a binary format that can be read. If it is text, save it as "
+                "UTF-8 or name its encoding: Excel's plain CSV in Western Europe and the Americas needs "
+                "--encoding windows-1252",
                 f"line {line + count_lines(error.object[: error.start])}",
             ) from error
         if rest:

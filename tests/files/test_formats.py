@@ -2,18 +2,22 @@ import gzip
 import io
 import json
 import zipfile
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
 import openpyxl
+import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.feather
 import pyarrow.parquet
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
 from epitomize_files import FileError
 from epitomize_files.formats import arrays
+from epitomize_files.payloads import without
 from epitomize_files.plan import Feature, Plan
 from tests.files.helpers import read, saved
 
@@ -24,6 +28,17 @@ ARFF = "% note\n@RELATION r\n@attribute 'a' real\n@ATTRIBUTE\tb\tinteger\n@attri
 
 def parquet(table, **options):
     return saved(lambda file: pyarrow.parquet.write_table(table, file, **options))
+
+
+def feather(table, **options):
+    return saved(lambda file: pyarrow.feather.write_feather(table, file, **options))
+
+
+def arrow_stream(table):
+    file = io.BytesIO()
+    with pa.ipc.new_stream(file, table.schema) as writer:
+        writer.write_table(table, 3)
+    return file.getvalue()
 
 
 def workbook(**sheets):
@@ -49,6 +64,9 @@ FILES = {
     "parquet": parquet(pa.Table.from_pylist(ROWS), row_group_size=3),
     "parquet of lists": parquet(pa.table({"embedding": X.tolist()})),
     "parquet of text": parquet(pa.table({name: X[:, place].astype(str) for place, name in enumerate("abc")})),
+    "feather": feather(pa.Table.from_pylist(ROWS), chunksize=3),
+    "feather from polars": saved(pl.DataFrame(ROWS).cast({"a": pl.String}).write_ipc),
+    "arrow stream": arrow_stream(pa.table({"embedding": X.tolist()})),
     "jsonl": lines(*ROWS),
     "jsonl of lists": lines(*X.tolist()),
     "jsonl nested": lines(*({"m": row} for row in ROWS)),
@@ -95,7 +113,8 @@ def test_nan_in_a_matrix_takes_its_own_columns_median():
     assert result.rows[1] == {"vector": [2, None]}
 
 
-def test_parquet_types():
+@pytest.mark.parametrize("save", [parquet, feather])
+def test_arrows_types(save):
     table = pa.table(
         {
             "at": pa.array([datetime(2024, 1, 5, tzinfo=UTC), None], pa.timestamp("ns", "Europe/Paris")),
@@ -107,7 +126,7 @@ def test_parquet_types():
             "more": [{"n": 3, "on": date(2024, 1, 1), "tags": ["x"]}, None],
         }
     )
-    result = read(parquet(table))
+    result = read(save(table))
     assert result.kinds == {
         "price": "number",
         "ratio": "number",
@@ -125,6 +144,56 @@ def test_parquet_types():
         "raw": "ff00",
         "more": {"n": 3, "on": "2024-01-01", "tags": ["x"]},
     }
+
+
+@pytest.mark.parametrize("unit", ["ms", "ns"])
+def test_a_duration_is_seconds_in_the_vector_and_says_so_in_the_payload(unit):
+    took = pa.array([timedelta(minutes=1.5, milliseconds=500), None], pa.duration(unit))
+    result = read(parquet(pa.table({"took": took, "steps": pa.StructArray.from_arrays([took], ["last"])})))
+    assert result.vectors[0] == [90.5, 90.5]
+    assert result.payloads == [{"took": "90.5 s", "steps": {"last": "90.5 s"}}, {"took": None, "steps": {"last": None}}]
+
+
+def test_every_layout_of_a_column_can_be_shelved_and_sent():
+    words = ["a", None, "c"]
+    table = pa.table(
+        {
+            "x": pc.run_end_encode(pa.array([1.0, 1.0, 3.0])),
+            "view": pa.array(words, pa.string_view()),
+            "inner": pa.array([{"word": word} for word in words], pa.struct({"word": pa.string_view()})),
+            "tags": pa.array([[b"\xff"], None, [b"\xfe", b"\x00"]], pa.list_view(pa.binary())),
+            "pairs": pa.array([None, [], [("k", 1)]], pa.map_(pa.string(), pa.int8())),
+            "half": pa.array([[0.5], None, [1.5]], pa.list_(pa.float16(), 1)),
+            "uuid": pa.array([b"\xff" * 16] * 3, pa.uuid()),
+        }
+    )
+    (chunk,) = read(feather(table), choices={"columns": ("x", "half")}).chunks
+    last = {"x": 3, "view": "c", "inner": {"word": "c"}, "tags": ["fe", "00"], "pairs": [{"key": "k", "value": 1}]}
+    last |= {"half": [1.5], "uuid": "ff" * 16}
+    assert chunk.vectors.tolist() == [[1, 0.5], [1, 0.5], [3, 1.5]]
+    assert chunk.payloads.take([2]) == [last] == without(chunk.payloads, ()).to_pylist()[2:]
+    assert (chunk.payloads[1]["tags"], chunk.payloads[1]["half"]) == (None, None)
+
+
+def test_wide_parquet_is_read_a_few_columns_at_a_time(monkeypatch):
+    monkeypatch.setattr("epitomize_files.formats.parquet._PAGE_BYTES", 10)
+    monkeypatch.setattr("epitomize_files.formats.parquet._BAND_BYTES", 30)
+    monkeypatch.setattr("epitomize_files.blocks.BLOCK_ROWS", 7)
+    asked, iter_batches = [], pyarrow.parquet.ParquetFile.iter_batches
+
+    def recorded(file, rows, groups=None, columns=None, **options):
+        asked.append(len(columns))
+        return iter_batches(file, rows, groups, columns, **options)
+
+    monkeypatch.setattr(pyarrow.parquet.ParquetFile, "iter_batches", recorded)
+    rows = [{"id": f"r{row}", "m": {"a": row}, **{f"c.{at}": row * at for at in range(6)}} for row in range(50)]
+    result = read(parquet(pa.Table.from_pylist(rows), row_group_size=20))
+    assert (result.rows, list(result.rows[0]), max(asked)) == (rows, list(rows[0]), 3)
+
+
+def test_an_arrow_file_is_refused_where_sizes_must_be_known_first():
+    with pytest.raises(FileError, match="save it as Parquet"):
+        read(FILES["feather"], max_bytes=2**20)
 
 
 def test_a_table_that_pandas_saved_by_column_is_not_taken_for_one_row():
@@ -187,6 +256,8 @@ def archive(**members):
         (saved(np.save, np.zeros((1, 8193))), "8,193 features, and the limit is 8,192"),
         (saved(np.savez, train=X, test=X), "--array; it has 'train', 'test'"),
         (FILES["parquet"][:-9], "damaged or cut short"),
+        (FILES["feather"][:-9], "damaged or cut short"),
+        (FILES["arrow stream"][:-20], "damaged or cut short"),
         (lines({"x": 1}, {"x": 2}) + b'\n{"x": 3,}\n', "line 4: this is not JSON"),
         (lines({"x": 1}, 5), "line 2: a row must be an object"),
         (lines(*[{"v": [1, 2]}] * 20, {"v": [1]}), "line 21: v should hold 2 numbers a row, but here it has 1"),
@@ -197,7 +268,8 @@ def archive(**members):
         (workbook(a=[["x"], [1], [2], ["three"], [4]]), "line 4: x holds numbers"),
         (archive(**{"a.csv": "1"}), "unpack it first"),
         (b"\xd0\xcf\x11\xe0 and so on", "old or password-protected Excel"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not (utf-8 )?text"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "nor a binary format that can be read"),
+        (b"SQLite format 3\0", "nor one of the formats that can be read"),
     ],
     ids=lambda value: value if isinstance(value, str) else "file",
 )

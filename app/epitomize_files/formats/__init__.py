@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from epitomize import EpitomizeError, checks
 from epitomize_files.blocks import MAX_COLUMNS, Block
-from epitomize_files.formats import arrays, attributes, delimited, json_lines, libsvm, parquet, workbook
+from epitomize_files.formats import arrays, attributes, delimited, ipc, json_lines, libsvm, parquet, workbook
 from epitomize_files.options import ReadOptions
 from epitomize_files.source import Source, Text
 
-FORMATS = ("csv", "jsonl", "parquet", "xlsx", "npy", "npz", "arff", "libsvm")
+FORMATS = ("csv", "jsonl", "parquet", "arrow", "xlsx", "npy", "npz", "arff", "libsvm")
 
 _DAMAGE = OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException
 _SUFFIXES = {"tsv": "csv", "json": "jsonl", "ndjson": "jsonl", "svm": "libsvm", "svmlight": "libsvm"}
@@ -50,6 +50,8 @@ def _read(source: Source, options: ReadOptions, indices: tuple[int, int] | None)
         yield from arrays.read_npy(source)
     elif given == "parquet" or magic.startswith(b"PAR1\x15"):
         yield from parquet.read(source)
+    elif given == "arrow" or magic.startswith((ipc.FILE_MAGIC, ipc.STREAM_MAGIC)):
+        yield from ipc.read(source)
     elif given in ("xlsx", "npz") or magic.startswith(b"PK\x03\x04"):
         yield from _read_archive(source, options)
     else:
@@ -57,6 +59,11 @@ def _read(source: Source, options: ReadOptions, indices: tuple[int, int] | None)
         first = next((text for text in texts if not text.data.isspace()), None)
         if first is None:
             return
+        if b"\0" in first.data.partition(b"\n")[0]:
+            raise source.error(
+                f"this is not text, nor one of the formats that can be read: {', '.join(FORMATS)}. "
+                "UTF-16 without a byte-order mark needs --encoding utf-16le"
+            )
         texts = chain([first], texts)
         match given or _text_format(source, first):
             case "jsonl":
@@ -86,6 +93,4 @@ def _text_format(source: Source, first: Text) -> str:
         name = _SUFFIXES.get(suffix[1:].lower(), suffix[1:].lower())
         if name in ("csv", *_OPENINGS):
             return name
-    if b"\0" in first.data.partition(b"\n")[0]:
-        raise source.error(f"this is not text, nor one of the formats that can be read: {', '.join(FORMATS)}")
     return next((name for name, opening in _OPENINGS.items() if opening.match(first.data)), "csv")

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from epitomize_files.blocks import BLOCK_CELLS, VECTOR, Block, Traits, rows_from
+from epitomize_files.blocks import BLOCK_CELLS, BLOCK_ROWS, VECTOR, Block, Traits, rows_from
 from epitomize_files.errors import listed, quoted
 from epitomize_files.source import Source
 
@@ -86,15 +86,13 @@ def _blocks(source: Source, data: _Array, beside: dict[str, _Array]) -> Iterator
         raise source.error(f"the array must hold real numbers, or be a list of records; it holds {data.dtype}")
     label = next((name for name in _LABEL_NAMES if name in beside), None)
     traits = Traits(matrix=not data.dtype.names, label=label)
-    rows = max(1, min(1 << 16, BLOCK_CELLS // data.width))
-    for place, (part, *others) in enumerate(
-        zip(*(array.parts(rows) for array in (data, *beside.values())), strict=True)
-    ):
+    rows = max(1, min(BLOCK_ROWS, BLOCK_CELLS // data.width))
+    parts = zip(*(array.parts(rows) for array in (data, *beside.values())), strict=True)
+    for place, (part, *others) in enumerate(parts):
         fields = {name: part[name][:, 0] for name in data.dtype.names} if data.dtype.names else {VECTOR: part}
         fields = {name: other[:, 0] for name, other in zip(beside, others, strict=True)} | fields
-        yield Block(
-            pa.table({name: column(values) for name, values in fields.items()}), rows_from(place * rows), traits
-        )
+        table = pa.table({name: column(values) for name, values in fields.items()})
+        yield Block(table, rows_from(place * rows), traits)
 
 
 def column(values: NDArray[Any]) -> pa.Array:

@@ -45,8 +45,6 @@ def find(source: Source, first: Text, options: ReadOptions) -> Layout:
             skip += 1
         if len(lines) == _SAMPLE_LINES:
             break
-    if lines and lines[0].count("\0") > len(lines[0]) // 4:
-        raise source.error("this is not text, or is UTF-16 without a byte-order mark, which needs --encoding utf-16le")
     delimiter = _delimiter(lines, options)
     rows = _rows(lines, delimiter, options.quotes, skip)
     if not rows:
