@@ -129,10 +129,10 @@ def train(
     stream: Annotated[str | None, typer.Option(metavar="NAME", help="Learn from this stream's points instead.")] = None,
 ) -> None:
     """Train a classifier for the --label column on a server."""
-    from epitomize_cli import models
+    from epitomize_cli import training
     from epitomize_cli.inputs import Inputs
 
-    models.train(Inputs(names[:-1], columns, written), stream, names[-1], settings, connection)
+    training.run(Inputs(names[:-1], columns, written), stream, names[-1], settings, connection)
 
 
 @app.command()
@@ -146,10 +146,10 @@ def classify(
     connection: Connection,
 ) -> None:
     """Print the rows of some files with the label that a model predicts."""
-    from epitomize_cli import models
+    from epitomize_cli import classifying
     from epitomize_cli.inputs import Inputs
 
-    models.classify(Inputs(files, columns, written), model, output, connection)
+    classifying.run(Inputs(files, columns, written), model, output, connection)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """A column of any Arrow type as what a plan needs of it: text, numbers, vectors or times."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -40,6 +41,13 @@ def as_text(cells: pa.Array) -> pa.Array:
         return cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return pa.array([None if value is None else _spelled(value) for value in cells.to_pylist()], pa.string())
+
+
+def cell_text(value: object) -> str:
+    """Write a JSON value as one cell: text as it is, nothing for null or NaN, and JSON for the rest."""
+    if value is None or value != value:
+        return ""
+    return str(value) if type(value) in (str, int, float) else json.dumps(value, ensure_ascii=False)
 
 
 def _spelled(value: object) -> str:

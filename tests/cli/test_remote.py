@@ -6,6 +6,8 @@ from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 from epitomize_cli.options import ServiceOptions
@@ -105,7 +107,7 @@ def test_wide_rows_are_stored_once_and_come_back_whole(epitomize, server, name):
 def test_a_stream_made_through_the_api_takes_files_of_its_width(epitomize, server, name):
     server.http.post(f"/v1/streams/{name}/points", json={"id": "first", "vector": [0, 1]})
     assert epitomize("summary", name).rows == [
-        {"row": "0", "share": "1.0", "id": "first", "column1": "0.0", "column2": "1.0"}
+        {"row": "0", "share": "1.0", "id": "first", "column1": "0", "column2": "1"}
     ]
     np.save("three.npy", [[1, 2, 3]])
     assert "has vectors of 2 values, but the columns make 3" in epitomize("push", "three.npy", name).error
@@ -160,6 +162,26 @@ def test_a_model_classifies_new_files_under_its_plan(epitomize, server, flowers,
     ]
     assert epitomize("classify", flowers, name, "--format", "json").json["labels"] == ["iris", "lily", "rose"] * 100
     assert "100 of 300 rows" in epitomize("classify", flowers, name, "--format", "table").out
+
+
+def test_classify_writes_typed_cells_as_select_does_under_the_first_files_columns(epitomize, server, flowers, name):
+    epitomize("train", flowers, name, "--label", "kind", "--columns", "length,width")
+    table = {
+        "length": pa.array([20.1, np.nan], pa.float32()),
+        "width": [10, -1],
+        "took": pa.array([1500, None], pa.duration("ms")),
+        "more": [{"tags": ["a"]}, None],
+        "ok": [True, False],
+    }
+    pyarrow.parquet.write_table(pa.table(table), "a.parquet")
+    np.save("b.npy", np.float32([[0.1, 0]]))
+    result = epitomize("classify", "a.parquet", "b.npy", name)
+    first, second, third = ([row[column] for column in table] for row in result.rows)
+    assert (first, second) == (["20.1", "10", "1.5 s", '{"tags": ["a"]}', "true"], ["", "-1", "", "", "false"])
+    assert (third, result.rows[2]["predicted"]) == ([""] * 5, "iris")
+    assert "the first rows lack them: column1, column2" in result.err
+    assert [[row[column] for column in table] for row in epitomize("select", "a.parquet").rows] == [first, second]
+    assert epitomize("classify", "b.npy", name).rows[0]["column1"] == "0.1"
 
 
 def test_training_needs_a_label_that_is_no_feature(epitomize, server, flowers, name):

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pyarrow as pa
@@ -67,7 +68,18 @@ def test_csv_has_the_users_own_cells_with_row_and_share(epitomize):
 def test_a_matrix_is_written_a_number_a_cell(epitomize):
     np.savez("a.npz", X=[[1.5, 2.0]], y=["a"])
     assert epitomize("select", "a.npz").rows == [
-        {"row": "0", "share": "1.0", "y": "a", "column1": "1.5", "column2": "2.0"}
+        {"row": "0", "share": "1.0", "y": "a", "column1": "1.5", "column2": "2"}
+    ]
+
+
+def test_json_values_keep_their_spelling_and_vectors_of_any_length_are_spread(epitomize):
+    lines = ['{"x": 1.0, "vector": [0.5], "more": {"a": [1]}}', '{"x": 5, "vector": [1, 2], "ok": true}', '{"x": 9}']
+    Path("a.jsonl").write_text("\n".join(lines))
+    rows = sorted(epitomize("select", "a.jsonl", "--columns", "x").rows, key=lambda row: row["row"])
+    assert [[row[name] for name in ("x", "more", "ok", "column1", "column2")] for row in rows] == [
+        ["1.0", '{"a": [1]}', "", "0.5", ""],
+        ["5", "", "true", "1", "2"],
+        ["9", "", "", "", ""],
     ]
 
 
@@ -147,6 +159,11 @@ def test_an_error_is_one_line_and_changes_nothing(epitomize, flowers, words, sta
     assert result.status == status
     assert "\x1b" not in result.err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_running_out_of_memory_is_said(epitomize, flowers, monkeypatch):
+    monkeypatch.setattr(Summarizer, "add", Mock(side_effect=MemoryError))
+    assert epitomize("select", flowers).error == "error: out of memory"
 
 
 def test_help_loads_no_heavy_library():

@@ -10,8 +10,8 @@ import orjson
 import pyarrow as pa
 
 from epitomize_files.blocks import BLOCK_CELLS, MAX_COLUMNS, VECTOR, Block, lines_at, rows_from
+from epitomize_files.cells import cell_text
 from epitomize_files.source import Source, Text
-from epitomize_files.spreadsheet import cell_text
 
 _MAX_DEPTH = 32
 
