@@ -2,7 +2,7 @@
 
     python -m benchmarks.classification [methods] [speed] [served] [landmarks] [scale] [tuned]
 
-With no argument it runs the first three.
+With no argument it runs them all.
 """
 
 import io
@@ -30,6 +30,18 @@ from tests.servers import Server
 
 SMALL_SETS = "leukemia allaml colon prostate_ge tox_171 catcortex protein newsgroups woodyplants50".split()  # noqa: SIM905
 COMPARED = ("two_phase", "plain", "clip", "flip", "shift", "square", "one_norm", "dc", "krein")
+RACES = (
+    ("synthetic", 100_000, "rbf"),
+    ("synthetic", 20_000, "sigmoid"),
+    ("weather", 14_000, "rbf"),
+    ("weather", 14_000, "sigmoid"),
+    ("banking77_minilm", 10_000, "rbf"),
+    ("banking77_minilm", 10_000, "sigmoid"),
+    ("pendigits", 8793, "rbf"),
+    ("pendigits", 8793, "sigmoid"),
+    ("pendigits", 2000, "rbf"),
+    ("pendigits", 200, "rbf"),
+)
 Split = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 """Training rows and labels, then test rows and labels."""
 
@@ -54,7 +66,7 @@ def accuracy(model: IKSVMClassifier, splits: list[Split]) -> float:
     return 100 * float(np.mean([model.fit(*split[:2]).score(*split[2:]) for split in splits]))
 
 
-def large(name: str, rows: int = 100_000) -> Split:
+def large(name: str, rows: int) -> Split:
     """Split a large set at random, a fifth for testing; `synthetic` is sign(x₀x₁ + x₂/2) in 10 dimensions."""
     if name == "synthetic":
         X = np.random.RandomState(0).randn(rows + 20_000, 10)
@@ -111,15 +123,20 @@ def measure(model: IKSVMClassifier, split: Split) -> tuple[float, float, float]:
 def speed() -> None:
     """Beside scikit-learn's SVC with the same kernel, γ and C."""
     rows = []
-    for name in ("synthetic", "pendigits", "weather"):
-        split = large(name)
-        IKSVMClassifier().fit(split[0][:2100], split[1][:2100])  # loads the compiled kernels
-        ours = measure(IKSVMClassifier("rbf"), split)
-        peer = measure(make_pipeline(StandardScaler(), SVC(C=4, gamma="auto", cache_size=1000)), split)
-        times = [f"{a:.3g} s, {b:.3g} s, **{b / a:.3g}×**" for a, b in zip(ours[:2], peer[:2], strict=True)]
-        rows.append([name, "{:,} × {}".format(*split[0].shape), *times, f"{ours[2]:.1%}, {peer[2]:.1%}"])
-    header = ["data", "training rows", "train: ours, `SVC`", "predict: ours, `SVC`", "accuracy: ours, `SVC`"]
-    harness.publish("classification-speed", header, rows)
+    for name, size, kernel in RACES:
+        split = large(name, size)
+        gamma = 1 / split[0].shape[1]
+        peer = make_pipeline(StandardScaler(), SVC(kernel=kernel, C=4, gamma=gamma, coef0=-gamma / 2, cache_size=1000))
+        model = IKSVMClassifier(kernel).fit(split[0][:2100], split[1][:2100])  # loads the compiled kernels
+        ours, theirs = measure(model, split), measure(peer, split)
+        times = [
+            f"{harness.milliseconds(a)}, {harness.milliseconds(b)}, **{b / a:.3g}×**"
+            for a, b in zip(ours[:2], theirs[:2], strict=True)
+        ]
+        data = [f"{name}, {len(model.classes_)}", "{:,} × {}".format(*split[0].shape), f"`{kernel}`"]
+        rows.append([*data, *times, f"{ours[2]:.1%}, {theirs[2]:.1%}"])
+    compared = [f"{what}: ours, `SVC`" for what in ("train", "predict", "accuracy")]
+    harness.publish("classification-speed", ["data, classes", "training rows", "kernel", *compared], rows)
 
 
 def _scale_row(rows: int) -> list[str]:
@@ -176,7 +193,7 @@ def main() -> None:
     """Run the parts named on the command line."""
     parts = {part.__name__: part for part in (methods, speed, served, landmarks, scale, tuned)}
     with threadpool_limits(1):
-        for name in [name for name in sys.argv[1:] if name in parts] or ["methods", "speed", "served"]:
+        for name in sys.argv[1:] or parts:
             parts[name]()
 
 

@@ -17,7 +17,6 @@ from epitomize.classification.kernels import fit_kernels
 from epitomize.classification.options import Options
 from epitomize.classification.solvers import Problem
 from epitomize.classification.spectrum import Spectrum
-from epitomize.classification.svm import SquaredHingeSVM
 
 ROWS = np.random.default_rng(0).normal(size=(90, 5)) * [1, 2, 3, 4, 5] + 10
 X, X_NEW = ROWS[:60], ROWS[60:]
@@ -147,19 +146,10 @@ def test_identity_6_the_folded_model_is_a_linear_svm_on_the_features():
 
 
 def test_identity_6_with_every_row_a_landmark_the_features_are_the_exact_ones():
-    rows, options = np.arange(len(Y)), Options("precomputed")
+    rows, options = np.arange(len(Y)), Options("precomputed", tol=1e-9)
     solver = Problem(K, (Y > 0).astype(int), options, rows, lambda: None).solver(fit_kernels(K, options)[0], rows)
     linear = LinearSVC(C=4, dual=False, tol=1e-12).fit(features(K, K), Y)
     assert_close(solver.solve(1.0, 4.0).scores(R)[:, 1], linear.decision_function(features(K, R)))
-
-
-def test_squared_hinge_svm_is_linear_svc():
-    rng = np.random.default_rng(2)
-    Z = rng.normal(size=(9000, 12))
-    y = np.sign(Z[:, 0] + 0.3 * rng.normal(size=len(Z)) + 0.5)
-    weights, bias = SquaredHingeSVM(np.column_stack([Z, np.ones(len(Z))])).solve(y, 4.0)
-    linear = LinearSVC(C=4, dual=False, tol=1e-12).fit(Z, y)
-    assert_close([*weights, bias], [*linear.coef_[0], *linear.intercept_])
 
 
 def test_identity_7_one_norm_reaches_the_optimum_of_the_dual_program():

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.datasets import make_blobs
 from sklearn.svm import SVC
 
 from epitomize.classification import IKSVMClassifier
@@ -42,6 +43,21 @@ def test_a_large_matrix_still_takes_a_column_for_each_training_row():
     assert model.score(cdist(X_NEW, X) ** 0.75, Y_NEW) > 0.9
 
 
+def test_a_glitch_in_a_row_that_is_no_landmark_spoils_nothing():
+    D, new = cdist(X, X), cdist(X_NEW, X)
+    model = IKSVMClassifier("precomputed_dissimilarity", landmarks="random", n_landmarks=50)
+    clean = model.fit(D, Y).score(new, Y_NEW)
+    row = np.setdiff1d(np.arange(len(X)), model.landmarks_)[0]
+    D[row] *= 1e30
+    assert model.fit(D, Y).score(new, Y_NEW) > clean - 0.02
+
+
+def test_wide_rows_are_told_apart_by_their_last_columns():
+    ends, y = make_blobs(2001, 8, centers=12, cluster_std=0.1, random_state=0)
+    wide = np.hstack([np.zeros((len(y), 500)), ends])
+    assert len(set(y[IKSVMClassifier("rbf", n_landmarks=12).fit(wide, y).landmarks_])) == 12
+
+
 def test_tuning_with_landmarks():
     plain, tuned = (IKSVMClassifier("rbf", n_landmarks=40, tune=tune).fit(X, Y) for tune in (False, True))
     assert tuned.C_ > plain.C_  # the classes do not overlap, so a harder margin is better
@@ -67,4 +83,4 @@ def test_memory_is_little_more_than_the_features():
     IKSVMClassifier(n_landmarks=128).fit(ROWS, SIDES).predict(ROWS)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1.5 * 8 * 128 * len(ROWS)
+    assert peak < 2 * 4 * 128 * len(ROWS)

@@ -25,7 +25,7 @@ class Training(Closed):
     energy: float | None = Field(None, gt=0, le=1, description="The share of the spectrum that `two_phase` keeps.")
     n_components: int | None = Field(None, ge=1, description="The number of components that `two_phase` keeps.")
     gamma: float | None = Field(None, gt=0, description="For sigmoid and rbf; 1 over the columns by default.")
-    tol: float | None = Field(None, gt=0, le=1, description="The exact solver's tolerance; 0.001 by default.")
+    tol: float | None = Field(None, gt=0, le=1, description="The SVM's stopping tolerance; 0.001 by default.")
     tune: bool | None = Field(None, description="Choose `C` and `energy`, unless given, by cross-validation.")
     landmarks: str | None = one_of(LANDMARK_METHODS, f"How they are selected, above {EXACT_ROWS:,} rows.")
     n_landmarks: int | None = Field(None, ge=2, le=EXACT_ROWS, description="512 by default.")

@@ -12,10 +12,8 @@ from scipy.optimize import brentq, linprog, minimize
 from epitomize.compiled import Floats
 from epitomize.errors import NumericalError
 
+from .options import Pulse
 from .spectrum import Spectrum
-
-Pulse = Callable[[], None]
-"""Called between steps of a long computation, which it may stop by raising."""
 
 _DC_ROUNDS = 300
 _KREIN_SPREAD = 0.9

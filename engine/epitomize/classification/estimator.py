@@ -28,7 +28,7 @@ class IKSVMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     defaults, more than two classes and landmarks are our additions.
 
     Up to 2,000 rows, training is exact, in O(n³) time and O(n²) memory. Above that, m landmarks stand for the rows in
-    the first phase, and training takes O(n m²) time and 8 n m bytes.
+    the first phase, and training takes O(n m²) time and 4 n m bytes.
 
     Parameters
     ----------
@@ -48,7 +48,7 @@ class IKSVMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     gamma : float, optional
         γ in tanh(γ (x·z − ½)) or exp(−γ ‖x − z‖²). By default 1 over the number of columns that vary.
     tol : float
-        The stopping tolerance of `SVC`, which solves the exact problem for the methods that change the spectrum.
+        The SVM's stopping tolerance, in units of the decision. "one_norm", "dc" and "krein" do not use it.
     tune : bool
         Choose `C` and `energy`, unless given, by cross-validation.
     landmarks : {"coverage", "logdet", "random"}

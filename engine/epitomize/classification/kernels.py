@@ -52,7 +52,9 @@ class VectorKernel:
 
     def standardize(self, X: Reals) -> Floats:
         """Give each column the mean 0 and deviation 1 that it had in training."""
-        return (X - self.mean) / self.deviation
+        standard = X - self.mean
+        standard /= self.deviation
+        return standard
 
     def __call__(self, X: Reals) -> Floats:
         X = self.standardize(X)

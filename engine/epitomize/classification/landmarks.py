@@ -4,25 +4,31 @@ import numpy as np
 
 from epitomize import select
 from epitomize.compiled import Ints, Reals
-from epitomize.settings import MAX_WIDTH
+from epitomize.objectives.coverage import Coverage
+from epitomize.offline.medoids import coverage_greedy
 
 from .inputs import with_every_class
 from .kernels import Kernel, VectorKernel
 from .options import Options
 
 _CANDIDATES_PER_LANDMARK = 8
-_PROFILE_COLUMNS = 256
+_COLUMNS = 384
+"""Enough to tell which rows are alike."""
 
 
 def choose_landmarks(X: Reals, labels: Ints, kernel: Kernel, options: Options) -> Ints:
     """Return up to `n_landmarks` row numbers: a summary of a seeded sample in which every class occurs."""
-    shuffled = np.random.default_rng(options.seed).permutation(len(X))
+    random = np.random.default_rng(options.seed)
+    shuffled = random.permutation(len(X))
     if options.landmarks == "random":
         return shuffled[: options.n_landmarks]
     candidates = with_every_class(shuffled[: _CANDIDATES_PER_LANDMARK * options.n_landmarks], labels)
     if isinstance(kernel, VectorKernel):
-        points = kernel.standardize(X[candidates])[:, :MAX_WIDTH]
+        points = kernel.standardize(X[candidates])
+        if kernel.width > _COLUMNS:  # a random projection keeps distances roughly in proportion
+            points = points @ random.standard_normal((kernel.width, _COLUMNS))
     else:  # a matrix has no vectors, but alike rows have alike entries
-        points = X[np.ix_(candidates, shuffled[:_PROFILE_COLUMNS])].astype(np.float64)
-    summary = select(points, k=options.n_landmarks, objective=options.landmarks, scale="none", seed=options.seed)
-    return candidates[summary.indices]
+        points = X[np.ix_(candidates, shuffled[:_COLUMNS])].astype(np.float64)
+    if options.landmarks == "coverage":  # a whole summary takes twice as long, and classifies no better
+        return candidates[coverage_greedy(Coverage(points), points, options.n_landmarks)[0]]
+    return candidates[select(points, k=options.n_landmarks, scale="none", seed=options.seed).indices]

@@ -1,5 +1,6 @@
 """What a user may choose about training, checked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -18,6 +19,9 @@ FEATURE_METHODS = ("two_phase", "clip", "flip", "esvm", "square")
 """These treat training rows and new rows alike, so they can learn from rows that are not landmarks."""
 METHODS = (*FEATURE_METHODS, "plain", "shift", "one_norm", "dc", "krein")
 LANDMARK_METHODS = ("coverage", "logdet", "random")
+
+Pulse = Callable[[], None]
+"""Called between steps of a long computation, which it may stop by raising."""
 
 
 @dataclass(frozen=True)

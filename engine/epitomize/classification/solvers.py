@@ -7,19 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from epitomize.compiled import Floats, Ints, Reals
+from epitomize.compiled import Floats, Ints, Reals, Singles
 
 from .corrections import correct
-from .direct import DIRECT_METHODS, Pulse
+from .direct import DIRECT_METHODS
 from .inputs import with_every_class
 from .kernels import Kernel, blocks
 from .model import Model
-from .options import FEATURE_METHODS, Options
+from .options import FEATURE_METHODS, Options, Pulse
 from .spectrum import Spectrum
-from .svm import SquaredHingeSVM, one_against_rest, pairwise_svm
+from .svm import one_against_rest, pairwise_svm, squared_hinge_svm
 
 _PAIRWISE_CLASSES = 100
 """Above this many classes, a column of weights for each pair would make the model too large."""
+_MAX_FEATURE = 1e6
+"""The landmarks' features have a length of about 1. A glitch far beyond them must not overflow the solver."""
 
 
 @dataclass(frozen=True)
@@ -71,14 +73,6 @@ class Solver(ABC):
     def _learn(self, components: int, C: float) -> tuple[Floats, Floats, bool]:
         """Return weights on centred similarities, biases, and whether the decisions are between pairs of classes."""
 
-    def _each_against_rest(self, learn: Callable[[Floats], tuple[Floats, Any]]) -> tuple[Floats, Floats]:
-        answers = []
-        for signs in one_against_rest(self._labels):
-            self.problem.pulse()
-            answers.append(learn(signs))
-        weights, biases = zip(*answers, strict=True)
-        return np.column_stack(weights), np.hstack(biases)
-
 
 class ExactSolver(Solver):
     """Every row is an anchor."""
@@ -94,27 +88,40 @@ class ExactSolver(Solver):
             duals, bias = pairwise_svm(gram, self._labels, C, tol)
         else:
             duals, bias = self._each_against_rest(lambda signs: pairwise_svm(gram, signs.astype(np.int64), C, tol))
-        return spectrum.vectors @ (correction.gains[:, None] * (spectrum.vectors.T @ duals)), bias, pairwise
+        return spectrum.compose(correction.gains, duals), bias, pairwise
+
+    def _each_against_rest(self, learn: Callable[[Floats], tuple[Floats, Any]]) -> tuple[Floats, Floats]:
+        answers = []
+        for signs in one_against_rest(self._labels):
+            self.problem.pulse()
+            answers.append(learn(signs))
+        weights, biases = zip(*answers, strict=True)
+        return np.column_stack(weights), np.hstack(biases)
 
 
 class LandmarkSolver(Solver):
     """A Nyström approximation: the landmarks define features, and a linear SVM learns from those of every row."""
 
-    _prepared: tuple[int, Floats, SquaredHingeSVM] | None = None
+    _prepared: tuple[int, Floats, Singles] | None = None
 
     def _learn(self, components: int, C: float) -> tuple[Floats, Floats, bool]:
         if self._prepared is None or self._prepared[0] != components:
             projection = correct(self._method, self.spectrum, components).projection(self.spectrum)
-            self._prepared = components, projection, SquaredHingeSVM(self.features(projection))
-        _, projection, machine = self._prepared
-        weights, bias = self._each_against_rest(lambda signs: machine.solve(signs, C))
-        return projection @ weights, bias, False
+            self._prepared = components, projection, self._features(projection)
+        _, projection, features = self._prepared
+        weights = squared_hinge_svm(features, self._labels, C, self.problem.options, self.problem.pulse)
+        return projection @ weights[:-1], weights[-1], False
 
-    def features(self, projection: Floats) -> Floats:
-        """Project every row, and append a column of ones for the bias."""
+    def _features(self, projection: Floats) -> Singles:
+        """Project every row, and append a column of ones for the bias.
+
+        The projection magnifies rounding along small eigenvalues, so only its result may be float32.
+        """
         weights, offset = self.spectrum.uncentre(projection)
-        features = np.ones((len(self.rows), len(offset) + 1))
+        features = np.ones((len(self.rows), len(offset) + 1), dtype=np.float32)
         for block in blocks(len(self.rows), len(weights)):
             self.problem.pulse()
-            np.add(self.kernel(self.problem.X[self.rows[block]]) @ weights, offset, out=features[block, :-1])
+            projected = self.kernel(self.problem.X[self.rows[block]]) @ weights
+            projected += offset
+            features[block, :-1] = projected.clip(-_MAX_FEATURE, _MAX_FEATURE, out=projected)
         return features

@@ -48,11 +48,11 @@ class Spectrum:
         """Kc."""
         return self.compose(self.values)
 
-    def compose(self, values: Floats) -> Floats:
-        """Return the matrix with the same eigenvectors and these eigenvalues."""
-        used = np.flatnonzero(values)
-        vectors = self.vectors[:, used]
-        return (vectors * values[used]) @ vectors.T
+    def compose(self, values: Floats, *factors: Floats) -> Floats:
+        """Return the matrix with the same eigenvectors and these eigenvalues, times any `factors` on its right."""
+        values = np.trim_zeros(values, "b")
+        vectors = self.vectors[:, : len(values)]
+        return np.linalg.multi_dot([vectors * values, vectors.T, *factors])
 
     def components(self, energy: float) -> int:
         """Return how many leading eigenvalues hold this share of the total magnitude."""

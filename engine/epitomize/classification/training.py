@@ -7,12 +7,11 @@ import numpy as np
 
 from epitomize.compiled import Floats, Ints, Reals
 
-from .direct import Pulse
 from .inputs import ConstantKernelError, check_training
 from .kernels import fit_kernels
 from .landmarks import choose_landmarks
 from .model import Model
-from .options import EXACT_ROWS, MATRIX_KERNELS, Options
+from .options import EXACT_ROWS, MATRIX_KERNELS, Options, Pulse
 from .solvers import Problem
 from .validation import ENOUGH_TO_COMPARE, choose, folds
 

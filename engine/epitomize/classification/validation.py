@@ -20,6 +20,8 @@ _CS = (1 / 16, 1 / 4, 1.0, 4.0, 16.0, 64.0)
 _DEFAULT_C = 4.0
 _SEARCH_ROWS = 8000
 """Larger training sets are searched on a sample of about this size."""
+_EXACT_COMPARISON_ROWS = 1000
+"""The same where only kernels are compared, and each fold of each costs a whole eigenproblem."""
 ENOUGH_TO_COMPARE = 400
 _ENOUGH_TO_TUNE = 1600
 
@@ -75,7 +77,8 @@ def _axis(given: float | None, default: float, grid: tuple[float, ...], search: 
 
 def _count_correct(problem: Problem, kernels: Sequence[Kernel], candidates: list[Choice]) -> Counter[Choice]:
     options, labels = problem.options, problem.labels
-    rows = with_every_class(np.random.default_rng(options.seed).permutation(len(labels))[:_SEARCH_ROWS], labels)
+    most = _EXACT_COMPARISON_ROWS if problem.landmarks is None and not options.tune else _SEARCH_ROWS
+    rows = with_every_class(np.random.default_rng(options.seed).permutation(len(labels))[:most], labels)
     correct: Counter[Choice] = Counter()
     for train, test in folds(labels[rows], _ENOUGH_TO_TUNE if options.tune else ENOUGH_TO_COMPARE, options.seed):
         X, truth = problem.X[rows[test]], labels[rows[test]]

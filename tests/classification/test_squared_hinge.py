@@ -1,0 +1,39 @@
+"""The linear SVM behind landmarks, against scikit-learn's solver for the same problem."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_blobs
+from sklearn.svm import LinearSVC
+
+from epitomize.classification.newton import Newton
+from epitomize.classification.options import Options
+from epitomize.classification.svm import squared_hinge_svm
+
+
+def blobs(rows, columns, classes, spread):
+    Z, y = make_blobs(rows, columns, centers=classes, cluster_std=spread, shuffle=False, random_state=0)
+    return np.column_stack([Z / np.sqrt(np.square(Z).sum(axis=1).mean()), np.ones(rows)]).astype(np.float32), y
+
+
+def assert_is_linear_svc(Z, y, C, tol):
+    weights = squared_hinge_svm(Z, y, C, Options(tol=tol), lambda: None)
+    linear = LinearSVC(C=C, dual=False, tol=1e-12, fit_intercept=False).fit(Z.astype(float), y)
+    np.testing.assert_allclose(Z @ weights, Z @ linear.coef_.T, rtol=0, atol=max(5 * tol, 1e-4))
+
+
+def test_descent_alone_separates_many_distinct_classes(monkeypatch):
+    monkeypatch.delattr(Newton, "solve")
+    assert_is_linear_svc(*blobs(1500, 60, 35, spread=1), C=4, tol=1e-3)
+
+
+@pytest.mark.parametrize(("classes", "C", "tol"), [(2, 4, 1e-3), (4, 4, 1e-12), (3, 1e-4, 1e-6), (3, 1e4, 1e-6)])
+def test_overlapping_classes(classes, C, tol):
+    assert_is_linear_svc(*blobs(6000, 12, classes, spread=12), C, tol)
+
+
+def test_a_pulse_stops_it():
+    def pulse():
+        raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        squared_hinge_svm(*blobs(100, 2, 2, spread=1), 4, Options(), pulse)
