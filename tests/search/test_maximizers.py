@@ -10,6 +10,7 @@ from numba import njit
 
 from epitomize import InvalidInputError, NumericalError
 from epitomize.search import FourPeaks, FunctionProblem, Knapsack, MaxKColoring, optimize
+from epitomize.search.run import Run
 from epitomize.settings import SEARCH_METHODS
 
 every_method = pytest.mark.parametrize("method", SEARCH_METHODS)
@@ -73,6 +74,15 @@ def test_the_speed_of_the_machine_does_not_change_the_result(method, monkeypatch
     fast = optimize(problem, method, max_evaluations=900)
     monkeypatch.setattr("epitomize.search.run._STRIDE_SECONDS", 0)
     assert optimize(problem, method, max_evaluations=900).to_dict() == fast.to_dict()
+
+
+@pytest.mark.parametrize("method", SEARCH_METHODS[1:])
+def test_a_search_on_a_tiny_problem_seldom_returns_to_python_and_the_gil(method, monkeypatch):
+    returns, spend = [], Run.spend
+    monkeypatch.setattr("epitomize.search.run._STRIDE_SECONDS", 1e9)
+    monkeypatch.setattr(Run, "spend", lambda run, made: returns.append(spend(run, made)))
+    assert optimize(CLASSICS["knapsack"][0], method, max_evaluations=100_000).evaluations == 100_000
+    assert len(returns) < 50
 
 
 @pytest.mark.parametrize("method", SEARCH_METHODS[1:])

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from sklearn.metrics import mutual_info_score
 
 from epitomize.search import FunctionProblem, draws, optimize
-from epitomize.search.chow_liu import Tree
+from epitomize.search.chow_liu import draw_from, fit_tree
 from epitomize.search.genetic import breed, pick_parent
 
 PARENTS = [0, 0, 0, 1, 1, 2, 5, 5, 7]
@@ -23,7 +23,7 @@ def planted(values, rows=3000):
 
 
 def fit(samples, values, noise=0.0):
-    return Tree.fit(samples, np.full(values, 1 / values), noise)
+    return fit_tree(samples, np.full(values, 1 / values), noise)
 
 
 @pytest.mark.parametrize("fitness", [(-1.0, -4.0), (-1.0, 2.0), (0.0, 0.0), (0.0, -np.inf)])
@@ -64,7 +64,7 @@ def test_random_sets_are_uniform():
 def test_a_planted_tree_is_recovered_and_its_samples_keep_the_dependencies(values):
     tree = fit(planted(values), values)
     assert tree.parents.tolist() == PARENTS
-    samples = tree.sample(draws.seeded(0), 5000)
+    samples = draw_from(tree, draws.seeded(0), 5000)
     follows = (samples == (samples[:, PARENTS] + 1) % values).mean(axis=0)[1:]
     assert follows == pytest.approx(0.8 + 0.2 / values, abs=0.03)
 
@@ -80,10 +80,10 @@ def test_the_tree_spans_the_most_mutual_information():
 
 
 def test_samples_with_no_variety_give_a_tree_in_which_no_value_dies():
-    samples = fit(np.tile([0, 2, 1], (30, 1)), 3, noise=0.3).sample(draws.seeded(0), 5000)
+    samples = draw_from(fit(np.tile([0, 2, 1], (30, 1)), 3, noise=0.3), draws.seeded(0), 5000)
     assert (samples == [0, 2, 1]).mean(axis=0) == pytest.approx(0.8, abs=0.03)
 
 
 def test_mimic_ends_on_a_population_with_no_variety():
     result = optimize(FunctionProblem(lambda state: 7.0, 12), "mimic", population=20, max_evaluations=10**12)
-    assert (result.stopped, result.value, result.evaluations) == ("finished", 7.0, 199)
+    assert (result.stopped, result.value, result.evaluations) == ("finished", 7.0, 19 + 9 * 18)

@@ -3,13 +3,13 @@ import json
 
 import numpy as np
 import pytest
+from numba import njit
 from scipy.spatial.distance import cdist
 
 from benchmarks import baseline, datasets
 from epitomize import InvalidInputError, Settings, select
 from epitomize.offline.pool import Pool
-from epitomize.search.climbing import _best_neighbour, _move
-from epitomize.search.run import _visit
+from epitomize.search.landscape import move, neighbour, visit
 from epitomize.search.subsets import CoverageSubsets, LogdetSubsets
 from epitomize.settings import SEARCH_METHODS
 
@@ -17,6 +17,11 @@ every_method = pytest.mark.parametrize("method", SEARCH_METHODS)
 O1 = np.array([[0], [0.5], [1], [2], [3.5], [4]])
 LOGDET, COVERAGE = {"gamma": 0.5}, {"objective": "coverage", "scale": "none"}
 either_objective = pytest.mark.parametrize("objective", [LOGDET, COVERAGE], ids=["logdet", "coverage"])
+
+
+compiled_visit = njit(lambda landscape, state: visit(landscape, state))
+compiled_neighbour = njit(lambda landscape, state, index: neighbour(landscape, state, index))
+compiled_move = njit(lambda landscape, state, position, value: move(landscape, state, position, value))
 
 
 def cloud(count, seed=0):
@@ -95,18 +100,15 @@ def test_incremental_values_match_fresh_ones_over_many_moves(kind, objective, pi
         chosen = np.where(np.arange(slots) == slot, candidate, state)
         return true_value(X, [*range(pins), *(pins + chosen)], objective, known)
 
-    def neighbour(candidate):
-        return problem.compiled(_best_neighbour)(landscape, state, candidate, candidate + 1, -1, -1, -np.inf)
-
-    assert problem.compiled(_visit)(landscape, state) == pytest.approx(truth(0, 0), abs=1e-6)
+    assert compiled_visit(landscape, state) == pytest.approx(truth(0, 0), abs=1e-6)
     for step in range(300):
         outside = np.setdiff1d(range(problem.values), state)
         for candidate in outside[: 2 if step % 3 else 1].tolist():  # so that projections are of every age
-            slot, _, fitness = neighbour(candidate)
+            slot, _, fitness = compiled_neighbour(landscape, state, candidate)
             truths = [truth(each, candidate) for each in range(slots)]
             assert (truths[slot], max(truths)) == pytest.approx((fitness, fitness), abs=1e-6)
-        assert neighbour(int(state[0]))[2] == -np.inf
-        problem.compiled(_move)(landscape, state, int(random.integers(slots)), int(random.choice(outside)))
+        assert compiled_neighbour(landscape, state, int(state[0]))[2] == -np.inf
+        compiled_move(landscape, state, int(random.integers(slots)), int(random.choice(outside)))
 
 
 @every_method

@@ -6,8 +6,8 @@ import numpy as np
 
 from epitomize.compiled import Floats, Ints
 from epitomize.search.draws import Generator, below, uniform
+from epitomize.search.landscape import Landscape, move, neighbour
 from epitomize.search.options import UNLIMITED
-from epitomize.search.problem import Landscape, move, neighbour
 from epitomize.search.run import Run
 
 _CALIBRATION_SHARE = 0.05
@@ -77,14 +77,14 @@ def _propose(
     count: int,
     temperature: float,
     cooling: float,
-    bar: float,
+    record: float,
 ) -> tuple[int, float, float]:
-    """Make `count` proposals, or stop at a fitness above `bar`. Return how many were made, the fitness and T.
+    """Make `count` proposals, or stop at a fitness above `record`. Return how many were made, the fitness and T.
 
     It changes `state`, and writes each loss into the ring `losses`, at the place after the `done` earlier proposals.
     """
     made = 0
-    while made < count and fitness <= bar:
+    while made < count and fitness <= record:
         position, value, proposed = neighbour(landscape, state, below(generator, neighbours))
         accepted = proposed >= fitness
         if not accepted:

@@ -1,6 +1,6 @@
 """The tree-shaped distribution that fits a sample best (Chow and Liu 1968), and drawing from it."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,41 +28,42 @@ class Tree(NamedTuple):
     parents: Ints
     cumulative: Floats
 
-    @classmethod
-    def fit(cls, samples: Ints, prior: Floats, noise: float) -> Self:
-        """Fit rows of integers below `len(prior)`, in O(variables² · values² · rows / 64) time.
 
-        The tree spans the pairwise mutual information at its maximum. Each conditional is smoothed twice: toward the
-        variable's own frequencies by one pseudo-count, and toward `prior` by the share `noise`, so that no value dies.
-        """
-        rows, variables = samples.shape
-        bits = np.zeros((variables, len(prior), -(-rows // 64)), dtype=np.uint64)
-        counts = np.zeros((variables, len(prior)), dtype=np.int64)
-        _index(samples, bits, counts)
-        tally = np.arange(rows + 1)
-        entropy_terms = tally * np.log(np.maximum(tally, 1))
-        order = np.argsort(counts.max(axis=1) == rows, kind="stable")  # constants tell nothing, and go last
-        parents = np.arange(variables)
-        varying = order[: np.count_nonzero(counts.max(axis=1) < rows)]
-        _span(bits, entropy_terms, entropy_terms[counts].sum(axis=1), varying, parents, np.full(variables, -np.inf))
-        cumulative = np.empty((variables, len(prior), len(prior)))
-        _condition(bits, counts, rows, parents, prior, noise, cumulative)
-        return cls(order, parents, cumulative)
+@kernel
+def fit_tree(samples: Ints, prior: Floats, noise: float) -> Tree:
+    """Fit rows of integers below `len(prior)`, in O(variables² · values² · rows / 64) time.
 
-    def sample(self, generator: Generator, count: int) -> Ints:
-        """Draw `count` rows, from the root down."""
-        samples = np.zeros((count, len(self.order)), dtype=np.int64)
-        _descend(generator, self.order, self.parents, self.cumulative, samples)
-        return samples
+    The tree spans the pairwise mutual information at its maximum. Each conditional is smoothed twice: toward the
+    variable's own frequencies by one pseudo-count, and toward `prior` by the share `noise`, so that no value dies.
+    """
+    rows, variables = samples.shape
+    bits = np.zeros((variables, len(prior), -(-rows // 64)), dtype=np.uint64)  # the rows that have each value
+    counts = np.zeros((variables, len(prior)), dtype=np.int64)
+    for row in range(rows):
+        for variable, value in enumerate(samples[row]):
+            bits[variable, value, row >> 6] |= np.uint64(1) << np.uint64(row & 63)
+            counts[variable, value] += 1
+    order, varying = np.arange(variables), 0
+    for variable in range(variables):
+        if counts[variable, samples[0, variable]] < rows:  # constants tell nothing, and go last
+            order[varying], order[variable] = variable, order[varying]
+            varying += 1
+    parents = _span(bits, counts, rows, order[:varying])
+    return Tree(order, parents, _conditionals(bits, counts, rows, parents, prior, noise))
 
 
 @kernel
-def _index(samples: Ints, bits: Bits, counts: Ints) -> None:
-    """For each variable and value, set in `bits` the rows that have it, and count them."""
+def draw_from(tree: Tree, generator: Generator, count: int) -> Ints:
+    """Draw `count` rows, from the root down."""
+    order, parents, cumulative = tree
+    samples = np.zeros((count, len(order)), dtype=np.int64)
     for row in range(len(samples)):
-        for variable in range(samples.shape[1]):
-            bits[variable, samples[row, variable], row >> 6] |= np.uint64(1) << np.uint64(row & 63)
-            counts[variable, samples[row, variable]] += 1
+        for variable in order:
+            given, draw, value = samples[row, parents[variable]], uniform(generator), 0
+            for b in range(cumulative.shape[2] - 1):
+                value += draw >= cumulative[variable, given, b]
+            samples[row, variable] = value
+    return samples
 
 
 @kernel
@@ -78,12 +79,19 @@ def _joint_count(bits: Bits, first: int, first_value: int, second: int, second_v
 
 
 @kernel
-def _span(bits: Bits, terms: Floats, own_terms: Floats, order: Ints, parents: Ints, links: Floats) -> None:
-    """Run Prim's algorithm over the variables in `order`, sorting them as they join and writing their `parents`.
+def _span(bits: Bits, counts: Ints, rows: int, order: Ints) -> Ints:
+    """Run Prim's algorithm over the variables in `order`, sorting them as they join. Return every parent.
 
     With terms[c] = c log c, the mutual information of two variables is, but for constants, the sum of terms over their
     joint counts less the sums over each one's own. `links` holds each variable's strongest link to the tree so far.
     """
+    terms, own_terms = np.zeros(rows + 1), np.zeros(len(bits))
+    for count in range(1, rows + 1):
+        terms[count] = count * np.log(count)
+    for variable in order:
+        for count in counts[variable]:
+            own_terms[variable] += terms[count]
+    parents, links = np.arange(len(bits)), np.full(len(bits), -np.inf)
     for joined in range(1, len(order)):
         newest, strongest = order[joined - 1], joined
         for place in range(joined, len(order)):
@@ -97,13 +105,13 @@ def _span(bits: Bits, terms: Floats, own_terms: Floats, order: Ints, parents: In
             if links[variable] > links[order[strongest]]:
                 strongest = place
         order[joined], order[strongest] = order[strongest], order[joined]
+    return parents
 
 
 @kernel
-def _condition(
-    bits: Bits, counts: Ints, rows: int, parents: Ints, prior: Floats, noise: float, cumulative: Floats
-) -> None:
-    """Write the smoothed conditionals into `cumulative`."""
+def _conditionals(bits: Bits, counts: Ints, rows: int, parents: Ints, prior: Floats, noise: float) -> Floats:
+    """Return the smoothed conditionals, as `Tree.cumulative`."""
+    cumulative = np.empty((len(parents), len(prior), len(prior)))
     for variable in range(len(parents)):
         parent = parents[variable]
         for a in range(len(prior)):
@@ -114,14 +122,4 @@ def _condition(
                     chance = (_joint_count(bits, parent, a, variable, b) + chance) / (counts[parent, a] + 1)
                 total += (1 - noise) * chance + noise * prior[b]
                 cumulative[variable, a, b] = total
-
-
-@kernel
-def _descend(generator: Generator, order: Ints, parents: Ints, cumulative: Floats, samples: Ints) -> None:
-    """Fill `samples`, which start as zeros."""
-    for row in range(len(samples)):
-        for variable in order:
-            given, draw, value = samples[row, parents[variable]], uniform(generator), 0
-            for b in range(cumulative.shape[2] - 1):
-                value += draw >= cumulative[variable, given, b]
-            samples[row, variable] = value
+    return cumulative

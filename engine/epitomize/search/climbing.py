@@ -1,12 +1,33 @@
-"""Steepest-ascent hill climbing, from one start or from many."""
+"""Steepest-ascent hill climbing, from one start or from many.
+
+At a local optimum of a small problem, a climb tries *detours*: one or two moves that may lead down, after each of which
+it looks for a step that ends above the optimum.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
 
 from epitomize.compiled import Ints
-from epitomize.search.problem import Landscape, Neighbour, move, neighbour
+from epitomize.search.draws import Generator, holds, randomize
+from epitomize.search.landscape import Landscape, Neighbour, helper, move, neighbour, visit
 from epitomize.search.run import Run, bar
 
 # A problem's size is the number of its pairs of moves.
-SMALL = 25_000
-TINY = 5_000
+_SMALL = 25_000
+_TINY = 5_000
+
+_Place = tuple[float, int, int, int, Neighbour]
+"""The fitness to beat, restarts made, moves in the detour, the next neighbour to score, and the best one so far."""
+
+
+class _Rules(NamedTuple):
+    values: int
+    distinct: bool
+    neighbours: int
+    restarts: int
+    first_longest: int  # the most moves in a detour of the first climb
+    longest: int  # and of the others
 
 
 def hill_climbing(run: Run) -> None:
@@ -15,80 +36,102 @@ def hill_climbing(run: Run) -> None:
     A heuristic: it ends at a local optimum. On a small problem it goes on from there while any pair of moves is better,
     and among the subsets of a tiny pool while any three are.
     """
-    _climb(run, run.start, run.start_fitness, triples=run.problem.distinct)
+    _climb_from_starts(run, 0)
 
 
 def random_restart(run: Run) -> None:
     """Climb from the start, and then from `restarts` random states."""
-    hill_climbing(run)
-    while run.allowance and run.restarts < run.options.restarts:
-        run.restarts += 1
-        state = run.random_states(1)[0]
-        fitness = run.visit(state)
-        run.spend(1)
-        run.offer(state, fitness)
-        _climb(run, state, fitness)
+    _climb_from_starts(run, run.options.restarts)
 
 
-def _climb(run: Run, state: Ints, fitness: float, *, triples: bool = False) -> None:
-    problem = run.problem
-    pairs = problem.length * problem.values * problem.neighbours
-    reach = 3 if triples and pairs <= TINY else 2 if pairs <= SMALL else 1
-    moves = 0
-    while run.allowance and moves < reach:
-        reached = _leap(run, state, fitness, moves)
-        fitness, moves = reached, moves + 1 if reached == fitness else 0
+def _climb_from_starts(run: Run, restarts: int) -> None:
+    problem, state = run.problem, run.start
+    size = problem.length * problem.values * problem.neighbours
+    longest = int(size <= _SMALL)
+    first_longest = longest + (problem.distinct and size <= _TINY)
+    rules = _Rules(problem.values, problem.distinct, problem.neighbours, restarts, first_longest, longest)
+    climber = run.landscape, run.generator, rules, state, np.zeros((2, 2), dtype=np.int64)
+    climb, place, going = problem.compiled(_climb), _facing(run.start_fitness, 0, 0), True
+    while going and run.allowance:
+        made, going, place = climb(*climber, place, run.allowance, run.bar)
+        run.restarts = place[1]
+        run.spend(made)
+        run.offer(state, place[0])
+    position, value, reached = place[-1]
+    if position >= 0:  # the budget ended in the middle of a step
+        state[position] = value
+        run.offer(state, reached)
 
 
-def _step(run: Run, state: Ints, fitness: float) -> float:
-    """Move `state` to its best neighbour if that beats `fitness`. Return the higher of the two."""
-    compiled, count = run.problem.compiled, run.problem.neighbours
-    best: Neighbour = (-1, -1, bar(fitness))
-    first = 0
-    while first < count and run.allowance:
-        last = min(first + run.allowance, count)
-        best = compiled(_best_neighbour)(run.landscape, state, first, last, *best)
-        run.spend(last - first)
-        first = last
-    position, value, reached = best
-    if position < 0:
-        return fitness
-    compiled(_move)(run.landscape, state, position, value)
-    run.offer(state, reached)
-    return reached
+def _climb(
+    landscape: Landscape,
+    generator: Generator,
+    rules: _Rules,
+    state: Ints,
+    detour: Ints,
+    place: _Place,
+    count: int,
+    record: float,
+) -> tuple[int, bool, _Place]:
+    """Go on from `place` for `count` evaluations, or to a fitness above `record`. It changes `state` and `detour`.
 
-
-def _leap(run: Run, state: Ints, fitness: float, moves: int, first: int = 0) -> float:
-    """Make the first `moves` moves after which a step beats `fitness`, and that step. Return the fitness reached.
-
-    The moves change positions from `first` on, in rising order.
+    Return the evaluations made, whether anything is left to try, and the new place.
     """
-    if not moves:
-        return _step(run, state, fitness)
-    problem, held = run.problem, state.tolist()
-    make_move = problem.compiled(_move)
-    for position, old in enumerate(held[first:], first):
-        for value in range(problem.values):
-            if value == old or (problem.distinct and value in held):
+    made = 0
+    while made < count and place[0] <= record:
+        fitness, restarts, moves, first, best = place
+        longest = rules.longest if restarts else rules.first_longest
+        if moves > longest:
+            randomize(generator, state.reshape(1, -1), rules.values, rules.distinct)
+            made, place = made + 1, _facing(visit(landscape, state), restarts + 1, 0)
+            continue
+        last = min(first + count - made, rules.neighbours)
+        for index in range(first, last):
+            rival = neighbour(landscape, state, index)
+            if rival[2] > best[2]:
+                best = rival
+        made += last - first
+        if last < rules.neighbours:
+            place = fitness, restarts, moves, last, best
+        elif best[0] >= 0:
+            move(landscape, state, best[0], best[1])
+            place = _facing(best[2], restarts, 0)
+        else:
+            place = _facing(fitness, restarts, _next_detour(landscape, rules, state, detour, moves, longest))
+            if place[2] > longest and restarts == rules.restarts:
+                return made, False, place
+    return made, True, place
+
+
+@helper
+def _facing(fitness: float, restarts: int, moves: int) -> _Place:
+    """Return the place at which a step begins."""
+    return fitness, restarts, moves, 0, (-1, -1, bar(fitness))
+
+
+@helper
+def _next_detour(landscape: Landscape, rules: _Rules, state: Ints, detour: Ints, moves: int, longest: int) -> int:
+    """Turn a detour of `moves` moves into the next, and return its length: `longest` + 1 once all have been tried.
+
+    Detours count up like an odometer, and change positions in rising order. A row of `detour` holds a position that
+    was changed, and its old value.
+    """
+    depth, number = moves, len(state) * rules.values  # a move's number is position × values + value
+    while moves <= longest:
+        position, value = divmod(number, rules.values)
+        if position < len(state):
+            if value == state[position] or (rules.distinct and holds(state, value)):
+                number += 1
                 continue
-            make_move(run.landscape, state, position, value)
-            reached = _leap(run, state, fitness, moves - 1, position + 1)
-            if reached != fitness or not run.allowance:
-                return reached
-            make_move(run.landscape, state, position, old)
-    return fitness
-
-
-def _best_neighbour(
-    landscape: Landscape, state: Ints, first: int, last: int, position: int, value: int, fitness: float
-) -> Neighbour:
-    """Return the best of the given move and the neighbours from `first` up to `last`."""
-    for index in range(first, last):
-        rival = neighbour(landscape, state, index)
-        if rival[2] > fitness:
-            position, value, fitness = rival
-    return position, value, fitness
-
-
-def _move(landscape: Landscape, state: Ints, position: int, value: int) -> None:
-    move(landscape, state, position, value)
+            detour[depth, 0], detour[depth, 1] = position, state[position]
+            depth, number = depth + 1, (position + 1) * rules.values
+        elif depth:
+            position, value = detour[depth - 1, 0], detour[depth - 1, 1]
+            depth, number = depth - 1, position * rules.values + state[position] + 1
+        else:
+            moves, number = moves + 1, 0
+            continue
+        move(landscape, state, position, value)
+        if depth == moves:
+            break
+    return moves

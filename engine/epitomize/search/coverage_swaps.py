@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from epitomize.compiled import Floats, Ints, Singles, vector_kernel
-from epitomize.search.problem import Neighbour, helper
+from epitomize.search.landscape import Neighbour, helper
 
 _NOBODY = -1
 """The owner of a fallback. Its point's two costs are equal, so it adds 0 to the slot that −1 indexes."""

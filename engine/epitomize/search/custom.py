@@ -9,16 +9,8 @@ from numba.extending import is_jitted
 from epitomize import checks
 from epitomize.compiled import Ints
 from epitomize.errors import NumericalError
-from epitomize.search.problem import (
-    MAX_LENGTH,
-    MAX_VALUES,
-    Function,
-    Landscape,
-    Neighbour,
-    Problem,
-    evaluate,
-    numbered_move,
-)
+from epitomize.search.landscape import Function, Landscape, Neighbour, evaluate, numbered_move
+from epitomize.search.problem import MAX_LENGTH, MAX_VALUES, Problem
 
 
 class FunctionProblem(Problem):

@@ -18,13 +18,18 @@ def seeded(seed: int) -> Generator:
 
 
 @kernel
+def scramble(word: np.uint64) -> np.uint64:
+    """Map a word to one that looks unrelated to those of its neighbours."""
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@kernel
 def uniform(generator: Generator) -> float:
     """Draw from [0, 1), advancing `generator`."""
     generator[0] += np.uint64(0x9E3779B97F4A7C15)
-    word = generator[0]
-    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(np.int64((word ^ (word >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+    return float(np.int64(scramble(generator[0]) >> np.uint64(11))) * 2.0**-53
 
 
 @kernel

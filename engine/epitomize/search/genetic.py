@@ -1,9 +1,12 @@
 """A genetic algorithm: tournaments, crossover, mutation and elitism."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from epitomize.compiled import Floats, Ints, kernel
 from epitomize.search.draws import Generator, below, holds, uniform
+from epitomize.search.generations import evolve
 from epitomize.search.run import Run
 
 _TOURNAMENT = 3
@@ -15,14 +18,20 @@ def genetic(run: Run) -> None:
     A heuristic. Parents win tournaments, which depend on the order of fitness alone, and so not on its sign or units.
     """
     problem, options = run.problem, run.options
-    size, elite = options.population, options.kept
     mutation = 1 / problem.length if options.mutation is None else options.mutation
-    states, fitness = run.first_generation()
-    children = np.empty((size - elite, problem.length), dtype=np.int64)
-    while run.allowance:
-        breed(run.generator, states, fitness, children, problem.values, problem.distinct, mutation)
-        replaced = np.argsort(fitness, kind="stable")[:-elite]
-        states[replaced], fitness[replaced] = children, run.score(children)
+    evolve(run, _Mating(options.kept, problem.values, problem.distinct, mutation))
+
+
+class _Mating(NamedTuple):
+    elite: int
+    values: int
+    distinct: bool
+    mutation: float
+
+    def offspring(self, generator: Generator, states: Ints, fitness: Floats, ranking: Ints) -> Ints:
+        children = np.empty((len(states) - self.elite, states.shape[1]), dtype=np.int64)
+        breed(generator, states, fitness, children, self.values, self.distinct, self.mutation)
+        return children
 
 
 @kernel

@@ -9,7 +9,7 @@ from scipy.linalg import solve_triangular
 from epitomize.compiled import Floats, Ints, vector_kernel
 from epitomize.objectives.logdet import append, best_slot, exchange, project, swap_ratio
 from epitomize.search.draws import holds
-from epitomize.search.problem import Neighbour, helper, visit
+from epitomize.search.landscape import Neighbour, helper, visit
 
 _MOVES_BETWEEN_REFACTORIZATIONS = 256
 

@@ -1,10 +1,13 @@
 """MIMIC (De Bonet, Isbell and Viola 1997), with a Chow-Liu tree where the paper has a chain."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from epitomize.compiled import Floats, Ints, kernel
-from epitomize.search.chow_liu import Tree
-from epitomize.search.draws import Generator, below, uniform
+from epitomize.search.chow_liu import draw_from, fit_tree
+from epitomize.search.draws import Generator, below, scramble, uniform
+from epitomize.search.generations import evolve
 from epitomize.search.run import Run
 
 _FLAT_GENERATIONS = 10
@@ -16,56 +19,64 @@ def mimic(run: Run) -> None:
     A heuristic. New samples compete with the kept ones, so the threshold for being kept only rises. It ends early when
     ten generations in a row have no variety in fitness, since there is then nothing to select.
     """
-    draw = _draw_sets if run.problem.distinct else _draw_vectors
-    states, fitness = run.first_generation()
-    flat = 0
-    while run.allowance:
-        flat = flat + 1 if fitness.min() == fitness.max() else 0
-        if flat == _FLAT_GENERATIONS:
-            return
-        kept = _fittest(states, fitness, run.options.kept, run.problem.distinct)
-        samples = draw(run, states[kept], run.options.population)
-        states, fitness = np.vstack([samples, states[kept]]), np.append(run.score(samples), fitness[kept])
+    problem = run.problem
+    evolve(run, _Sampling(run.options.kept, problem.values, problem.distinct, np.zeros(1, dtype=np.int64)))
 
 
-def _fittest(states: Ints, fitness: Floats, count: int, distinct: bool) -> list[int]:
-    """Return the rows of the best `count` different states. Ties go to the first, which are new, to cross plateaus."""
-    rows: dict[bytes, int] = {}
-    for row in np.argsort(-fitness, kind="stable").tolist():
-        rows.setdefault((np.sort(states[row]) if distinct else states[row]).tobytes(), row)
-        if len(rows) == count:
-            break
-    return list(rows.values())
+class _Sampling(NamedTuple):
+    kept: int
+    values: int
+    distinct: bool
+    flat: Ints  # how many generations in a row had no variety
 
-
-def _draw_vectors(run: Run, kept: Ints, count: int) -> Ints:
-    values = run.problem.values
-    return Tree.fit(kept, np.full(values, 1 / values), _noise(run)).sample(run.generator, count)
-
-
-def _draw_sets(run: Run, kept: Ints, count: int) -> Ints:
-    """Model a set as one bit for each value, and bring each sample to the right size."""
-    length, values = run.problem.length, run.problem.values
-    members = np.zeros((len(kept), values), dtype=np.int64)
-    np.put_along_axis(members, kept, 1, axis=1)
-    tree = Tree.fit(members, np.array([1 - length / values, length / values]), _noise(run))
-    samples = np.empty((count, length), dtype=np.int64)
-    _resize(run.generator, tree.sample(run.generator, count), kept, members.mean(axis=0), samples)
-    return samples
-
-
-def _noise(run: Run) -> float:
-    """The share of the prior in each conditional: a sample has about one position that is drawn blindly."""
-    return min(1 / run.problem.length, 0.5)
+    def offspring(self, generator: Generator, states: Ints, fitness: Floats, ranking: Ints) -> Ints:
+        self.flat[0] = self.flat[0] + 1 if fitness[ranking[0]] == fitness[ranking[-1]] else 0
+        kept = _fittest(states, ranking, self.kept, self.values, self.distinct)
+        count = len(states) - len(kept) if self.flat[0] < _FLAT_GENERATIONS else 0
+        noise = min(1 / states.shape[1], 0.5)  # a sample has about one position that is drawn blindly
+        if self.distinct:
+            return _draw_sets(generator, kept, self.values, noise, count)
+        return draw_from(fit_tree(kept, np.full(self.values, 1 / self.values), noise), generator, count)
 
 
 @kernel
-def _resize(generator: Generator, drawn: Ints, kept: Ints, frequency: Floats, samples: Ints) -> None:
-    """Write each row of bits in `drawn` to `samples` as a set of exactly the right size, changing `drawn`.
+def _fittest(states: Ints, ranking: Ints, most: int, values: int, distinct: bool) -> Ints:
+    """Return the `most` best states that differ, and move their rows to the front of `ranking`."""
+    kept, count, hashes = np.empty((most, states.shape[1]), dtype=np.int64), 0, set()
+    for place, row in enumerate(ranking):
+        digest = np.uint64(0)
+        for position, value in enumerate(states[row]):
+            kept[count, position] = value
+            digest += scramble(np.uint64(value if distinct else value + position * values))
+        hashes.add(digest)
+        if len(hashes) > count:
+            ranking[count], ranking[place] = row, ranking[count]
+            count += 1
+            if count == most:
+                break
+    return kept[:count]
+
+
+@kernel
+def _draw_sets(generator: Generator, kept: Ints, values: int, noise: float, count: int) -> Ints:
+    """Model a set as one bit for each value, and bring each sample to the right size."""
+    length, members, frequency = kept.shape[1], np.zeros((len(kept), values), dtype=np.int64), np.zeros(values)
+    for row in range(len(kept)):
+        for value in kept[row]:
+            members[row, value] = 1
+            frequency[value] += 1 / len(kept)
+    tree = fit_tree(members, np.array([1 - length / values, length / values]), noise)
+    return _resize(generator, draw_from(tree, generator, count), kept, frequency)
+
+
+@kernel
+def _resize(generator: Generator, drawn: Ints, kept: Ints, frequency: Floats) -> Ints:
+    """Return each row of bits in `drawn` as a set of exactly the right size, changing `drawn`.
 
     A row that is short gains members of the `kept` sets; one that is long loses its rarer values first.
     """
-    length, held = samples.shape[1], np.empty(drawn.shape[1], dtype=np.int64)
+    length, held = kept.shape[1], np.empty(drawn.shape[1], dtype=np.int64)
+    samples = np.empty((len(drawn), length), dtype=np.int64)
     for row in range(len(samples)):
         size = 0
         for value in range(drawn.shape[1]):
@@ -84,3 +95,4 @@ def _resize(generator: Generator, drawn: Ints, kept: Ints, frequency: Floats, sa
                 held[place] = held[size]
         for position in range(length):
             samples[row, position] = held[position]
+    return samples

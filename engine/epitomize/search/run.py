@@ -9,8 +9,9 @@ import numpy as np
 
 from epitomize.compiled import Floats, Ints
 from epitomize.search import draws
+from epitomize.search.landscape import Landscape, helper, visit
 from epitomize.search.options import Options
-from epitomize.search.problem import Landscape, Problem, evaluate, visit
+from epitomize.search.problem import Problem
 
 Cancel = Callable[[], bool] | None
 Progress = Callable[[float], object] | None
@@ -63,15 +64,11 @@ class Result(Trace):
         return {"state": self.state.tolist(), "value": self.value, **self.trace_dict()}
 
 
-def _evaluate_rows(landscape: Landscape, states: Ints, fitness: Floats) -> None:
-    for row in range(len(states)):
-        fitness[row] = evaluate(landscape, states[row])
-
-
 def _visit(landscape: Landscape, state: Ints) -> float:
     return visit(landscape, state)
 
 
+@helper
 def bar(fitness: float) -> float:
     """Return what a fitness must exceed to count as better than this one."""
     return fitness * (1 + _TOLERANCE if fitness > 0 else 1 - _TOLERANCE)
@@ -80,8 +77,9 @@ def bar(fitness: float) -> float:
 class Run:
     """One search in progress.
 
-    Kernels cannot see the clock, so a maximizer gives each call `allowance` evaluations, about 20 ms of work, and then
-    reports what it used to `spend`. Where those cuts fall never changes a result.
+    A maximizer is one compiled loop that can be resumed. It returns to Python only with a state above `bar` to
+    `offer`, or after `allowance` evaluations, which are about 20 ms of work, since it cannot see the clock. So it
+    hardly holds the GIL. Where those cuts fall never changes a result.
     """
 
     def __init__(
@@ -98,7 +96,7 @@ class Run:
         self.landscape = problem.landscape()
         self.generator = draws.seeded(seed)
         self.start = self.random_states(1)[0] if start is None else start.copy()
-        self.start_fitness = self.visit(self.start)
+        self.start_fitness = self._visit(self.start)
         self.evaluations = 0
         self.restarts = 0
         self.stopped = ""
@@ -120,35 +118,17 @@ class Run:
         draws.randomize(self.generator, states, self.problem.values, self.problem.distinct)
         return states
 
-    def first_generation(self) -> tuple[Ints, Floats]:
-        """Return a population of the start and random states, with their fitness."""
-        others = self.random_states(self.options.population - 1)
-        return np.vstack([self.start, others]), np.append(self.start_fitness, self.score(others))
-
-    def visit(self, state: Ints) -> float:
+    def _visit(self, state: Ints) -> float:
         """Make `state` the landscape's visited state, and return its fitness."""
         return self.problem.compiled(_visit)(self.landscape, state)
 
-    def score(self, states: Ints) -> Floats:
-        """Evaluate and offer each row. Rows that the budgets leave no room for get −∞."""
-        fitness = np.full(len(states), -np.inf)
-        first = 0
-        while first < len(states) and self.allowance:
-            rows = slice(first, min(first + self.allowance, len(states)))
-            self.problem.compiled(_evaluate_rows)(self.landscape, states[rows], fitness[rows])
-            for row in np.flatnonzero(fitness[rows] > self.bar).tolist():
-                self.offer(states[first + row], float(fitness[first + row]), row + 1)
-            self.spend(rows.stop - first)
-            first = rows.stop
-        return fitness
-
-    def offer(self, state: Ints, fitness: float, unspent: int = 0) -> None:
-        """Keep a copy of `state` if it is the best so far. It took `unspent` evaluations that are yet to be spent."""
+    def offer(self, state: Ints, fitness: float) -> None:
+        """Keep a copy of `state` if it is the best so far."""
         if fitness > self.bar:
             self.bar = bar(fitness)
             self._best = state.copy()
             self._curve.append(fitness)
-            self._curve_evaluations.append(self.evaluations + unspent)
+            self._curve_evaluations.append(self.evaluations)
 
     def spend(self, evaluations: int) -> None:
         """Count evaluations. Afterwards `allowance` is 0 only if the run must stop."""
@@ -169,7 +149,7 @@ class Run:
 
     def result(self) -> Result:
         """Return the best state, with its fitness computed afresh."""
-        value = self.visit(self._best)
+        value = self._visit(self._best)
         step = -(-len(self._curve) // (MAX_CURVE_POINTS - 2))
         found = self._curve_evaluations
         return Result(

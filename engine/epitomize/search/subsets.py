@@ -13,10 +13,11 @@ from epitomize.objectives.logdet import gram
 from epitomize.offline.costs import Costs
 from epitomize.offline.pool import Pool
 from epitomize.search.coverage_swaps import CoverageSwaps
+from epitomize.search.landscape import Landscape
 from epitomize.search.logdet_swaps import LogdetSwaps
 from epitomize.search.maximize import Search
 from epitomize.search.options import OPTION_NAMES, Options
-from epitomize.search.problem import Landscape, Problem, integers
+from epitomize.search.problem import Problem, integers
 from epitomize.search.run import Cancel, Progress, Trace
 from epitomize.search.shortlist import SHORTLIST_SIZE, shortlist
 from epitomize.settings import SEARCH_METHODS, Settings
