@@ -52,6 +52,13 @@ export async function listen(path, options, onEvent) {
   }
 }
 
+/** For a request that is repeated anyway: `show` a refusal's message. A lost connection has its own banner. */
+export function showRefusal(error, show) {
+  if (error instanceof ApiError) {
+    if (error.status) show(error.message);
+  } else if (error.name !== "AbortError") reportError(error);
+}
+
 /** Pin, unpin or forget the point with exactly this id. */
 export async function changePoint(stream, method, kind, id) {
   // A browser resolves dots in a path, however they are escaped, and an old one rounds long integers.
@@ -76,7 +83,8 @@ async function replaceKey(refused) {
 async function refusal(response) {
   const body = await response.json().catch(() => null);
   const message = body?.error?.message ?? `the server answered with status ${response.status}`;
-  return new ApiError(message.replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1)), response.status);
+  const sentence = message.replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1));
+  return new ApiError(sentence, response.status);
 }
 
 function lost(error) {

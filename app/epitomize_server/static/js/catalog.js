@@ -77,8 +77,9 @@ export function rateOf({ name, seen }) {
 
 export const streams = new Listing("streams", (stream) => {
   if (!stream.settings) return UNREADABLE;
+  const { seen, changed, settings } = stream;
   const rate = rateOf(stream);
-  return [rate ? perSecond(rate) : "", counted(stream.seen, "point"), ago(stream.changed), settingsInBrief(stream.settings)];
+  return [rate ? perSecond(rate) : "", counted(seen, "point"), ago(changed), settingsInBrief(settings)];
 });
 
 const models = new Listing("models", (model) => {
@@ -91,7 +92,9 @@ const models = new Listing("models", (model) => {
 export const polls = new EventTarget();
 
 export function markCurrent() {
-  for (const link of document.querySelectorAll("nav li a")) link.ariaCurrent = link.hash === location.hash ? "page" : null;
+  for (const link of document.querySelectorAll("nav li a")) {
+    link.ariaCurrent = link.hash === location.hash ? "page" : null;
+  }
 }
 
 export function startPolling() {

@@ -31,7 +31,10 @@ export class Chart {
       height,
       series: [{}, ...series.map((each) => ({ points: { show: false }, ...each }))],
       scales: { ...scales, x: { time: false, ...scales.x } },
-      axes: [{ ...axis, size: 26, labelSize: 20, grid: { show: false }, ...x }, { ...axis, size: 54, labelSize: 18, ...y }],
+      axes: [
+        { ...axis, size: 26, labelSize: 20, grid: { show: false }, ...x },
+        { ...axis, size: 54, labelSize: 18, ...y },
+      ],
       legend: { show: false },
       cursor: { show: false },
     };

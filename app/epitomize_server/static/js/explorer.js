@@ -2,7 +2,7 @@
 
 import { dot, element, setMessage, setText } from "./dom.js";
 import { percent, plain, share } from "./format.js";
-import { place } from "./layout.js";
+import { place, sum } from "./layout.js";
 import { PointMap } from "./map.js";
 import { Colouring, fieldOf, fieldsOf, likelyLabel } from "./payloads.js";
 import { ExemplarTable } from "./table.js";
@@ -46,7 +46,7 @@ export class Explorer {
   show({ sample, exemplars, explained }) {
     const earlier = this.#picture ?? { sample: [], exemplars: [], left: [] };
     const axes = place([...sample, ...exemplars], byIndex([...earlier.sample, ...earlier.exemplars]));
-    const shown = axes.flat().reduce((sum, weight, at) => sum + weight ** 2 * explained[at % explained.length], 0);
+    const shown = sum(axes.flatMap((axis) => axis.map((weight, component) => weight ** 2 * explained[component])));
     setText(this.#parts.explained, shown ? `${percent(shown)} of the variance` : "");
     setMessage(this.#parts.vacant, exemplars.length ? null : "No points to show yet");
     if (exemplars[0]?.vector) this.#parts.images.checked = this.showsImages ??= lookLikeImages(exemplars);
@@ -115,7 +115,8 @@ export class Explorer {
     this.#table.mark(exemplar?.index);
     tip.hidden = !spot;
     if (!spot) return;
-    const lines = this.#fieldsByInterest.slice(0, TIP_FIELDS).map((field) => `${field}: ${plain(fieldOf(exemplar, field))}`);
+    const fields = this.#fieldsByInterest.slice(0, TIP_FIELDS);
+    const lines = fields.map((field) => `${field}: ${plain(fieldOf(exemplar, field))}`);
     const heading = element("strong", {}, `${exemplar.id} · ${share(exemplar.share)} of the stream`);
     tip.replaceChildren(heading, ...lines.map((line) => element("span", {}, line)));
     const above = spot.y - spot.radius - 10 - tip.offsetHeight;

@@ -3,7 +3,7 @@
 // Events say when the exemplars have changed, and the stream's description when anything else has. Either makes the
 // picture stale. It is fetched again only after a rest that is many times what the last fetch took.
 
-import { listen, requestJson, streamPath } from "./api.js";
+import { listen, requestJson, showRefusal, streamPath } from "./api.js";
 import { sleep } from "./timing.js";
 
 const REST_PER_FETCH = 40;
@@ -87,11 +87,9 @@ export class Feed {
     }
   }
 
-  /** A lost connection has its own banner. */
   #fail(error) {
     this.#stale = true;
     this.#changed = null;
-    if (error.status) this.#handlers.onProblem(error.message);
-    else if (error.status === undefined && error.name !== "AbortError") reportError(error);
+    showRefusal(error, this.#handlers.onProblem);
   }
 }

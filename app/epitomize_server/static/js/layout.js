@@ -7,12 +7,15 @@
 export const COMPONENTS = 5;
 const FEWEST_SHARED = 6;
 
+export const sum = (values) => values.reduce((total, value) => total + value, 0);
+const inner = (one, other) => sum(one.map((value, at) => value * other[at]));
+
 /** Give each point `x` and `y`, near to where `earlier` (by index) had them, and return the plane's two axes. */
 export function place(points, earlier) {
   const shared = points.filter((point) => earlier.has(point.index));
   const fitted = shared.length >= FEWEST_SHARED && fit(shared, earlier);
   const axes = fitted || [0, 1].map((axis) => Array.from({ length: COMPONENTS }, (_, each) => Number(each === axis)));
-  for (const point of points) [point.x, point.y] = axes.map((axis) => dot(axis, point.position));
+  for (const point of points) [point.x, point.y] = axes.map((axis) => inner(axis, point.position));
   return axes;
 }
 
@@ -20,14 +23,14 @@ export function place(points, earlier) {
 function fit(shared, earlier) {
   const [u, v] = ["x", "y"].map((side) => {
     const before = shared.map((point) => earlier.get(point.index)[side]);
-    const mean = before.reduce((sum, value) => sum + value) / before.length;
+    const mean = sum(before) / before.length;
     const centred = before.map((value) => value - mean);
-    const covariance = (axis) => dot(centred, shared.map((point) => point.position[axis]));
+    const covariance = (axis) => inner(centred, shared.map((point) => point.position[axis]));
     return Array.from({ length: COMPONENTS }, (_, axis) => covariance(axis));
   });
   const norm = Math.hypot(...u, ...v);
   const [p, q] = [u, v].map((column) => column.map((value) => value / norm));
-  const [a, b, c] = [dot(p, p), dot(p, q), dot(q, q)];
+  const [a, b, c] = [inner(p, p), inner(p, q), inner(q, q)];
   const root = Math.sqrt(a * c - b * b);
   if (!(root > 1e-6)) return null;
   const divisor = root * Math.sqrt(a + c + 2 * root);
@@ -44,8 +47,4 @@ export function frame(points, last) {
   const holds = last && sides.every(([low, high], side) => low >= last[side][0] && high <= last[side][1]);
   const fills = last && sides.every(([low, high], side) => high - low >= 0.8 * (last[side][1] - last[side][0]));
   return holds && fills ? last : sides.map(([low, high]) => [low - 0.03 * (high - low), high + 0.03 * (high - low)]);
-}
-
-function dot(one, other) {
-  return one.reduce((sum, value, place) => sum + value * other[place], 0);
 }

@@ -53,7 +53,8 @@ export class PointMap {
     const { clientWidth: width, clientHeight: height } = this.#canvas;
     const { sample, exemplars, left } = this.#picture;
     const [[west, east], [south, north]] = this.#box;
-    const usual = Math.min(Math.sqrt((width * height) / Math.max(exemplars.length, 1)) * 0.12, this.#hasImages ? 13 : 9);
+    const spacing = Math.sqrt((width * height) / Math.max(exemplars.length, 1));
+    const usual = Math.min(0.12 * spacing, this.#hasImages ? 13 : 9);
     const [smallest, biggest] = [Math.max(2, usual * (this.#hasImages ? 0.65 : 0.4)), Math.max(7, 1.7 * usual)];
     const margin = biggest + 6;
     const fitted = [(width - 2 * margin) / (east - west), (height - 2 * margin) / (north - south)];

@@ -1,6 +1,6 @@
 // The view of one model: its accuracy, and its kernel's spectrum.
 
-import { requestJson } from "./api.js";
+import { requestJson, showRefusal } from "./api.js";
 import { polls } from "./catalog.js";
 import { Chart } from "./charts.js";
 import { setMessage, setText, showFigures, showTemplate, themeColour } from "./dom.js";
@@ -20,7 +20,7 @@ export function showModel(name, signal) {
       if (model.trained !== trained) chart.show(() => bars(model.spectrum.eigenvalues));
       trained = model.trained;
     } catch (error) {
-      if (error.status) setMessage(parts.problem, error.message);
+      showRefusal(error, (message) => setMessage(parts.problem, message));
     }
   };
   polls.addEventListener("poll", load, { signal });
@@ -45,7 +45,8 @@ function describe(parts, model) {
     Trained: ago(model.trained),
   });
   const kind = share > 0 ? "indefinite" : "semidefinite";
-  setText(parts.reading, `The kernel is ${kind}. The model uses ${counted(components, "component")}, ${whole(negative)} of them negative.`);
+  const uses = `${counted(components, "component")}, ${whole(negative)} of them negative`;
+  setText(parts.reading, `The kernel is ${kind}. The model uses ${uses}.`);
   parts.card.hidden = false;
 }
 
@@ -57,6 +58,7 @@ function bars(eigenvalues) {
   const side = (sign) => eigenvalues.map((value) => (sign * value > 0 ? height(value) : null));
   const bar = (colour) => ({ fill: themeColour(colour), width: 0, paths: uPlot.paths.bars({ size: [0.75, 40] }) });
   const label = (tick) => (tick ? significant(Math.sign(tick) * unit * 10 ** Math.abs(tick)) : "0");
+  const values = (_, ticks) => ticks.map(label);
   return {
     data: [eigenvalues.map((_, place) => place + 1), side(1), side(-1)],
     series: [bar("accent"), bar("bad")],
@@ -65,6 +67,6 @@ function bars(eigenvalues) {
       y: { range: (_, low, high) => [Math.min(0, Math.floor(low)), Math.max(1, Math.ceil(high))] },
     },
     x: { label: "eigenvalues, by falling magnitude", incrs: [1, 2, 5, 10, 20, 50, 100] },
-    y: { label: "logarithmic on both sides of zero", size: 64, incrs: [1, 2, 5], values: (_, ticks) => ticks.map(label) },
+    y: { label: "logarithmic on both sides of zero", size: 64, incrs: [1, 2, 5], values },
   };
 }

@@ -9,7 +9,8 @@ export function notify(message, { details = null, failure = false } = {}) {
   const content = element("div", {}, element("p", {}, message));
   if (details) {
     const [heading, ...lines] = details;
-    content.append(element("details", {}, element("summary", {}, heading), ...lines.map((line) => element("p", {}, line))));
+    const paragraphs = lines.map((line) => element("p", {}, line));
+    content.append(element("details", {}, element("summary", {}, heading), ...paragraphs));
   }
   const dismiss = element("button", { ariaLabel: "Dismiss", onclick: () => notice.remove() }, "×");
   const notice = element("div", { className: failure ? "failure" : "" }, content, dismiss);

@@ -94,10 +94,12 @@ function verdict({ method, result }) {
 }
 
 function resultRow({ method, colour, state, result, problem }, isBest) {
+  const number = (text) => element("td", { className: "number" }, text);
   const figures = result
-    ? [finePercent(ofGreedy(result)), whole(result.evaluations)].map((text) => element("td", { className: "number" }, text))
+    ? [number(finePercent(ofGreedy(result))), number(whole(result.evaluations))]
     : [element("td", { colSpan: 2, className: problem ? "failure" : "number hint" }, problem ?? state)];
-  return element("tr", { className: isBest ? "best" : "" }, element("td", {}, dot(colour), METHODS[method]), ...figures);
+  const name = element("td", {}, dot(colour), METHODS[method]);
+  return element("tr", { className: isBest ? "best" : "" }, name, ...figures);
 }
 
 /** Each method's best so far, on one axis of evaluations, from its first to its last. Later runs are drawn on top. */
@@ -109,11 +111,13 @@ function curves(runs) {
   });
   const counts = [...new Set([1, 10, ...steps.flatMap((step) => [...step.keys()])])].sort((one, other) => one - other);
   const line = { width: 2, spanGaps: true, paths: uPlot.paths.stepped({ align: 1 }) };
+  const padded = (_, low, high) => [low - 0.1 - 0.04 * (high - low), high + 0.1 + 0.08 * (high - low)];
+  const percents = (_, ticks) => ticks.map((tick) => `${significant(tick)}%`);
   return {
     data: [counts, counts.map(() => 100), ...steps.map((step) => counts.map((count) => step.get(count) ?? null))],
     series: [{ stroke: themeColour("ink"), dash: [4, 4] }, ...runs.map(({ colour }) => ({ ...line, stroke: colour }))],
-    scales: { x: { distr: 3 }, y: { range: (_, low, high) => [low - 0.1 - 0.04 * (high - low), high + 0.1 + 0.08 * (high - low)] } },
+    scales: { x: { distr: 3 }, y: { range: padded } },
     x: { label: "evaluations", values: (_, ticks) => ticks.map((tick) => (/^10*$/.test(tick) ? compact(tick) : "")) },
-    y: { label: "value, against greedy’s (dashed)", values: (_, ticks) => ticks.map((tick) => `${significant(tick)}%`) },
+    y: { label: "value, against greedy’s (dashed)", values: percents },
   };
 }

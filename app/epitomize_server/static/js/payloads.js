@@ -1,6 +1,7 @@
 // Payloads as named fields, and a field's values as colours.
 
 import { plain, significant } from "./format.js";
+import { sum } from "./layout.js";
 
 export const PALETTE = [
   "#4c78e8", "#f08a24", "#23a565", "#e5484d", "#9b62e0", "#12a5b8", "#e459ae", "#b99b0c", "#a86b4c", "#7ba82a",
@@ -10,7 +11,6 @@ const MOST_LABELS = 25;
 const WHOLE_PAYLOAD = "payload";
 
 const isRecord = (payload) => typeof payload === "object" && payload !== null && !Array.isArray(payload);
-const sum = (values) => values.reduce((total, value) => total + value, 0);
 const natural = new Intl.Collator("en", { numeric: true });
 
 /** A payload that is not an object counts as one field. */

@@ -12,7 +12,12 @@ const MOST_CHARACTERS = 300;
 const RANK = { title: "#", value: (exemplar) => exemplar.rank, className: "number" };
 const ID = { title: "Id", value: (exemplar) => exemplar.id };
 const SHARE = { title: "Share", value: (exemplar) => exemplar.share, text: share, className: "number" };
-const GAIN = { title: "Gain", value: (exemplar) => exemplar.gain, text: (gain) => gain.toFixed(3), className: "number" };
+const GAIN = {
+  title: "Gain",
+  value: (exemplar) => exemplar.gain,
+  text: (gain) => gain.toFixed(3),
+  className: "number",
+};
 const TIME = {
   title: "Time",
   value: (exemplar) => exemplar.time,

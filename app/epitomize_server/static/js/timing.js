@@ -13,7 +13,7 @@ export function sleep(milliseconds, signal) {
   });
 }
 
-/** Run `work(signal)` whenever the tab is in view, and abort it when it is not: a hidden tab costs the server nothing. */
+/** Run `work(signal)` while the tab is in view, and abort it when it is not: a hidden tab costs the server nothing. */
 export function whileVisible(work, signal) {
   let running = null;
   const follow = () => {
