@@ -17,10 +17,9 @@ from epitomize_server import limits
 from epitomize_server.access import is_loopback
 from epitomize_server.app import create_app
 from epitomize_server.config import Config
-from epitomize_server.errors import UnavailableError
 from epitomize_server.logs import LEVELS, log_config
 from epitomize_server.protocol import BoundedHeaders
-from epitomize_server.store import open_store
+from epitomize_server.store import StoreError, open_store
 
 logger = logging.getLogger(__name__)
 
@@ -87,8 +86,8 @@ async def _check_store(config: Config) -> None:
             risks = "; ".join(await store.risks())
         finally:
             await store.close()
-    except UnavailableError as error:
-        raise InvalidInputError(f"the store cannot be opened ({error.details['cause']})") from None
+    except StoreError as error:
+        raise InvalidInputError(f"the store cannot be opened ({error.cause})") from None
     if risks and not config.allow_lossy_store:
         raise InvalidInputError(
             f"this Redis can lose acknowledged data: {risks}. Change that, or pass --allow-lossy-store"

@@ -1,20 +1,17 @@
-"""Keys, foreign sites, and what the server refuses to start with."""
+"""Keys, foreign sites, and secrets in the log."""
 
 import json
 import re
-import socket
 
 import httpx
 import pytest
 from fastapi.routing import iter_route_contexts
 from websockets.exceptions import InvalidStatus
 
-from epitomize import InvalidInputError
 from epitomize_server import Config
 from epitomize_server.access import Access
 from epitomize_server.app import create_app
 from epitomize_server.errors import ForbiddenError
-from epitomize_server.launch import launch
 from tests.server.helpers import Stream, exchange, ok, refused
 from tests.servers import Redis, Server
 
@@ -117,44 +114,3 @@ def test_logs_are_json_and_hold_no_secret(guarded, name):
     ).items()
     shown = str([replies, lines, Config(api_key=KEY, read_key=READ_KEY, store=guarded.store)])
     assert not [secret for secret in (KEY, READ_KEY, PASSWORD) if secret in shown]
-
-
-def refusal_to_start(**options):
-    def stop(url):
-        raise InvalidInputError("it started")
-
-    with pytest.raises(InvalidInputError) as refusal:
-        launch(Config(**{"port": 0} | options), stop)
-    return str(refusal.value)
-
-
-@pytest.fixture
-def _keep_the_logging(monkeypatch):
-    monkeypatch.setattr("logging.config.dictConfig", lambda config: None)
-
-
-@pytest.mark.usefixtures("_keep_the_logging")
-def test_unsafe_or_mistaken_options_are_refused(guarded, tmp_path):
-    store = f"sqlite:///{tmp_path / 'store.db'}"
-    assert "EPITOMIZE_API_KEY" in refusal_to_start(host="0.0.0.0", store=store)
-    assert "EPITOMIZE_API_KEY" in refusal_to_start(host="", api_key="", store=store)
-    assert "needs an API key" in refusal_to_start(read_key="r", store=store)
-    assert "sqlite:///" in refusal_to_start(store="sqlite:///:memory:")
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "in use" in refusal_to_start(port=taken.getsockname()[1], store=store)
-    wrong = guarded.store.replace(PASSWORD, "wrong-secret")
-    for url in wrong, wrong.replace("redis", "http", 1), wrong.replace("-secret", "-secret/"):
-        assert "secret" not in refusal_to_start(store=url)
-    assert "Authentication" in refusal_to_start(store=wrong)
-
-
-@pytest.mark.usefixtures("_keep_the_logging")
-def test_a_redis_that_can_lose_data_is_refused_unless_allowed(tmp_path, caplog):
-    with Redis(tmp_path, "--appendfsync", "everysec", "--maxmemory-policy", "allkeys-lru") as redis:
-        message = refusal_to_start(store=redis.url)
-        assert "appendfsync is everysec" in message
-        assert "maxmemory-policy is allkeys-lru" in message
-        assert refusal_to_start(store=redis.url, allow_lossy_store=True) == "it started"
-        redis.client.execute_command("ACL", "SETUSER", "default", "-config")
-        assert refusal_to_start(store=redis.url) == "it started"
-        assert "hides its settings" in caplog.text

@@ -5,9 +5,9 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from epitomize import InvalidInputError
-from epitomize_server.store.base import Head, Record, Store
+from epitomize_server.store.base import Head, Record, Store, StoreError
 
-__all__ = ["Head", "Record", "Store", "open_store"]
+__all__ = ["Head", "Record", "Store", "StoreError", "open_store"]
 
 
 async def open_store(url: str | None) -> Store:

@@ -152,8 +152,16 @@ class Store(ABC):
     async def _heads(self, kind: str, names: list[str]) -> list[Head]: ...
 
 
-def unavailable(cause: str) -> UnavailableError:
+class StoreError(UnavailableError):
+    """A failed call. Its `cause` can name a host or a file, so it is for the operator and not for callers."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__("the store is down, slow or full; retry, with producer and seq to count once")
+        self.cause = cause
+
+
+def unavailable(cause: str) -> StoreError:
     """Log a store's failure, and build its error."""
     logger.warning("the store failed", extra={"cause": cause})
     metrics.STORE_FAILURES.inc()
-    return UnavailableError("the store is down, slow or full; retry, with producer and seq to count once", cause=cause)
+    return StoreError(cause)

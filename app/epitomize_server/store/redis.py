@@ -7,7 +7,8 @@ both, also in a cluster.
 import asyncio
 import math
 import zlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
@@ -47,17 +48,16 @@ class RedisStore(Store):
         """Connect to a server, or to the cluster that it is a node of."""
         # `_call` keeps the time and retries: redis-py would repeat a write without telling us that it had.
         options: dict[str, Any] = {"retry": Retry(NoBackoff(), 0), "socket_timeout": None, "socket_read_size": 2**18}
-        try:
+        with _reading_url():
             store = cls(Redis.from_url(url, **options))
-        except ValueError:
-            # The parser's message could quote a part of the password.
-            raise InvalidInputError("the Redis URL is malformed; percent-encode its password") from None
+            store._client.connection_pool.make_connection()  # Only this checks the URL's options.
         if not (await store._call(lambda: store._client.info("cluster"))).get("cluster_enabled"):
             return store
         await store.close()
         # The cluster client looks for the new topology only after an error of its own, so it must give up before us.
         timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), limits.STORE_SECONDS - 1)
-        store = cls(RedisCluster.from_url(url, **options | timeouts))
+        with _reading_url():
+            store = cls(RedisCluster.from_url(url, **options | timeouts))
         await store._call(store._client.initialize)
         return store
 
@@ -180,8 +180,27 @@ class RedisStore(Store):
                 await self._client.connection_pool.disconnect(inuse_connections=False)
             if "WRONGTYPE Operation" in str(error):  # The first word alone could be a quoted name.
                 raise CorruptError("a Redis key of this name holds another type of value; drop it") from error
-            # Only the type is told: Redis's own words can quote a command's arguments, and with them a password.
-            raise unavailable(f"Redis: {type(error).__name__}") from None
+            raise unavailable(_cause(error)) from None
+
+
+@contextmanager
+def _reading_url() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, *FAILURES):
+        # The parser's message could quote a part of the password.
+        raise InvalidInputError(
+            "the Redis URL is malformed, or has an option that does not apply; percent-encode its password, "
+            "and use rediss:// with ssl_ options"
+        ) from None
+
+
+def _cause(error: BaseException) -> str:
+    """Name an error's type, and what the network or TLS said. Redis's own words could quote a password."""
+    root: BaseException | None = error
+    while root is not None and not isinstance(root, OSError):
+        root = root.__cause__ or root.__context__
+    return f"Redis: {type(error).__name__}" + (f": {root.strerror}" if root and root.strerror else "")
 
 
 def _shard(kind: str, number: int) -> str:
