@@ -13,7 +13,7 @@ from epitomize import Batch, InvalidInputError
 from epitomize_server import limits
 from epitomize_server.context import services
 from epitomize_server.errors import TooLargeError
-from epitomize_server.formats import JSON, NPY, decode_batch, points
+from epitomize_server.formats import JSON, NPY, decode_batch, json_text
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ async def decode(connection: HTTPConnection, data: bytes, kind: str, work: Calla
 async def read_json(request: Request) -> dict[str, Any]:
     """Return the JSON object in the body."""
     body = await read_body(request)
-    return await decode(request, body, JSON, lambda: points.parse_object(body))
+    return await decode(request, body, JSON, lambda: json_text.parse_object(body))
 
 
 async def read_batch(request: Request) -> Batch:
@@ -83,6 +83,11 @@ def to_json(content: Any) -> bytes:
 def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     """Reply with JSON, without FastAPI's slow walk over every value."""
     return Response(to_json(content), status, headers, JSON)
+
+
+def page_response(field: str, found: list[dict[str, Any]], limit: int) -> Response:
+    """Reply with a page of a list. `found` has one entry more than `limit` if another page follows."""
+    return json_response({field: found[:limit], "next": found[limit - 1]["name"] if len(found) > limit else None})
 
 
 def _check_size(size: int, limit: int) -> None:

@@ -55,7 +55,7 @@ def _produce(url: str, api_key: str | None, digits: Any, audience: _Audience) ->
     total, page = len(digits.data), f"{url.rstrip('/')}/#/streams/{NAME}"
     payloads = [{"digit": digit} for digit in digits.target.tolist()]
     with Client(url, api_key, retry_seconds=_PATIENCE_SECONDS) as client:
-        audience.tell("Waiting for the server. Its first start compiles the engine, which takes about a minute.")
+        audience.tell("Waiting for the server. Its first start compiles the engine, which can take a minute.")
         client.wait_until_ready()
         _start_afresh(client)
         client.add(NAME, digits.data[:_FIRST_POINTS], payloads=payloads[:_FIRST_POINTS])

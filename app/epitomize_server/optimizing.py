@@ -78,9 +78,8 @@ class StreamSearch:
     def __call__(self, control: Control) -> tuple[dict[str, Any], Points]:
         """Return the result, and the points for the stream to adopt."""
         summary = self.search.run(self.pool, control.cancelled, control.progress, self.exemplars)
-        return summary.to_dict() | {"stream_value": self.value}, self.pool.points.take(
-            self.pool.rows_of(summary.indices)
-        )
+        found = self.pool.points.take(self.pool.rows_of(summary.indices))
+        return summary.to_dict() | {"stream_value": self.value}, found
 
 
 def _search_options(document: dict[str, Any], source: str, *others: str) -> dict[str, Any]:

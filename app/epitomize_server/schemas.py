@@ -22,6 +22,7 @@ Id = Annotated[str, Field(max_length=limits.ID_LENGTH)] | int
 
 
 def one_of(choices: tuple[str, ...], description: str) -> Any:
+    """Return an optional field that documents its choices."""
     return Field(None, description=description, json_schema_extra={"enum": [*choices, None]})
 
 

@@ -7,11 +7,10 @@ from epitomize import ConflictError, EpitomizeError, Settings, Summarizer
 from epitomize_files import Plan, Reader, ReadOptions, Source
 from epitomize_server import limits
 from epitomize_server.errors import TooLargeError
-from epitomize_server.formats import points
+from epitomize_server.formats import bounds
 from epitomize_server.formats.chunks import checked_batch
-from epitomize_server.streams.draft import check_size
 from epitomize_server.streams.state import State
-from epitomize_server.work import check_work
+from epitomize_server.work import check_size, check_work
 
 
 class Upload(NamedTuple):
@@ -45,4 +44,4 @@ def summarize(
                 summarizer.add(checked_batch(chunk, plan))
             except (EpitomizeError, TooLargeError) as error:
                 raise type(error)(f"{filename}: counting from row {summarizer.seen}, {error}") from None
-        return Upload(summarizer, points.checked_metadata(metadata), notes + reader.remarks())
+        return Upload(summarizer, bounds.checked_metadata(metadata), notes + reader.remarks())

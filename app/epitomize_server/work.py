@@ -1,4 +1,4 @@
-"""Bounds on the computing that one request may ask for."""
+"""Bounds on the computing and the state that one request may ask for."""
 
 import math
 from collections.abc import Sized
@@ -8,13 +8,22 @@ from epitomize import Batch, Settings, Summarizer
 from epitomize.settings import SIEVE_METHODS
 from epitomize_server import limits
 from epitomize_server.errors import TooLargeError
-from epitomize_server.formats.points import check_records
+from epitomize_server.formats.bounds import check_records
 
 
 def check_work(operations: float, remedy: str) -> None:
     """Refuse a request that needs more multiplications than the limit."""
     if operations > limits.WORK:
         raise TooLargeError(f"this needs about {operations:.1e} operations; the limit is {limits.WORK:.0e}: {remedy}")
+
+
+def check_size(settings: Settings, width: int) -> None:
+    """Refuse a stream whose state could pass the limit."""
+    if (size := settings.max_state_bytes(width)) > limits.STATE_BYTES:
+        raise TooLargeError(
+            f"with k {settings.k:,}, sample_size {settings.sample_size:,} and width {width:,} the stream could take "
+            f"{size // limits.MIB:,} MiB; the limit is {limits.STATE_BYTES // limits.MIB} MiB"
+        )
 
 
 def selection_work(settings: Settings, shape: tuple[int, ...], known: Sized | None = None) -> float:

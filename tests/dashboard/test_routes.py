@@ -95,6 +95,8 @@ def test_a_repeated_upload_counts_once(sqlite_service, name):
     assert sqlite_service.http.get(f"/v1/streams/{name}").status_code == 404
     replies = [sqlite_service.http.post(f"{path}0", content=b"a\n1\n").json() for _ in range(2)]
     assert [(reply["seen"], reply["duplicate"]) for reply in replies] == [(1, False), (1, True)]
+    read_otherwise = sqlite_service.http.post(f"{path}0&missing=1", content=b"a\n1\n")
+    assert read_otherwise.json()["error"]["code"] == "out_of_sequence"
 
 
 @pytest.mark.parametrize(

@@ -154,6 +154,5 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for store in [options.store] if options.store else ["redis", "sqlite"]:
         with tempfile.TemporaryDirectory() as scratch:
-            print(
-                store, "lost and doubled nothing:", run(Path(scratch), store, options.faults, options.seed), flush=True
-            )
+            counts = run(Path(scratch), store, options.faults, options.seed)
+        print(store, "lost and doubled nothing:", counts, flush=True)

@@ -19,7 +19,7 @@ from hypothesis.extra import numpy as arrays
 from epitomize import InvalidInputError, Summarizer
 from epitomize_server.errors import REFUSALS, TooLargeError
 from epitomize_server.formats import ARROW, JSON, NDJSON, NPY, decode_batch
-from epitomize_server.streams.draft import Delivery
+from epitomize_server.streams.delivery import Delivery
 from tests.server.helpers import arrow, npy
 
 ONE = [[1.0]]

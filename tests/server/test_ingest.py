@@ -21,7 +21,7 @@ from tests.server.helpers import (
 )
 
 
-def test_r1_the_reference_example_as_curl_sends_it(stream):
+def test_the_reference_example_as_curl_sends_it(stream):
     stream.create(k=4, gamma=1)
     body = "[[0,0],[1,1],[0.5,1],[1,0.5],[0,0.5],[0,1.5],[0,1],[0.5,0.5]]"
     form = {"Content-Type": "application/x-www-form-urlencoded"}
@@ -52,7 +52,7 @@ def test_every_format_feeds_one_stream(stream):
     assert exemplars[1]["time"] == 5
 
 
-def test_a1_values_that_are_not_finite_numbers_change_nothing(stream):
+def test_values_that_are_not_finite_numbers_change_nothing(stream):
     stream.create(gamma=1).add([[0], [1]])
     for value in "NaN", '"NaN"', "Infinity", "1e999", "null", "true", '"1"':
         for body in f"[[{value}]]", f"[[2], [{value}]]":
@@ -62,7 +62,7 @@ def test_a1_values_that_are_not_finite_numbers_change_nothing(stream):
     assert (summary["seen"], summary["value"]) == (2, pytest.approx(0.675937, abs=1e-6))
 
 
-def test_a2_a_ragged_batch_adds_nothing(stream):
+def test_a_ragged_batch_adds_nothing(stream):
     assert "row 2" in refused(stream.post([[0, 0], [3, 4], [5]]), 422)
     refused(stream.request("GET"), 404, "not_found")
     stream.add([[1, 1]])
@@ -72,7 +72,7 @@ def test_a2_a_ragged_batch_adds_nothing(stream):
 
 
 @pytest.mark.parametrize("settings", [{"k": 10}, {"k": 10, "gamma": 0.01}])
-def test_a3_transport_batching_and_reads_do_not_matter(service, name, settings):
+def test_transport_batching_and_reads_do_not_matter(service, name, settings):
     rows = drifting(5000)
     whole, framed, read = (Stream(service, name + suffix).create(**settings) for suffix in "abc")
     whole.add(rows)
@@ -87,7 +87,7 @@ def test_a3_transport_batching_and_reads_do_not_matter(service, name, settings):
     assert whole.summary() == framed.summary() == read.summary() == library_summary(rows, **settings)
 
 
-def test_a5_two_servers_share_a_stream(service, replica, name):
+def test_two_servers_share_a_stream(service, replica, name):
     streams = [Stream(service, name), Stream(replica, name)]
     with ThreadPoolExecutor(10) as threads:
         receipts = list(threads.map(lambda point: streams[point % 2].add([[point]]), range(100)))
@@ -96,14 +96,14 @@ def test_a5_two_servers_share_a_stream(service, replica, name):
     assert streams[0].summary() == streams[1].summary() == library_summary(np.c_[in_order])
 
 
-def test_a6_a_bad_frame_leaves_the_socket_open(stream):
+def test_a_bad_frame_leaves_the_socket_open(stream):
     with stream.socket() as socket:
         replies = [exchange(socket, frame) for frame in ("[[0]]", "", "[[1", b"\xff\xfe", "[[1]]")]
     assert [reply.get("error", {}).get("code") for reply in replies] == [None, *["invalid_input"] * 3, None]
     assert replies[-1] == {"accepted": 1, "seen": 2, "duplicate": False}
 
 
-def test_a8_a_number_counts_once(service, replica, name):
+def test_a_number_counts_once(service, replica, name):
     stream, other = Stream(service, name), Stream(replica, name)
     assert stream.add([[0], [1]], producer="p", seq=0) == {"accepted": 2, "seen": 2, "duplicate": False}
     assert other.add([[0], [1]], producer="p", seq=0) == {"accepted": 0, "seen": 2, "duplicate": True}

@@ -22,7 +22,7 @@ from epitomize_server.errors import OverloadedError, SequenceError, TooLargeErro
 from epitomize_server.routes.socket import add_frames
 from epitomize_server.store import open_store
 from epitomize_server.streams import Streams
-from epitomize_server.streams.draft import Delivery
+from epitomize_server.streams.delivery import Delivery
 from epitomize_server.streams.producers import KEPT_SECONDS, Producers, Stamp
 from tests.server.helpers import NPY, Stream, drifting, exchange, library_summary, metric, npy, ok, refused
 from tests.servers import Server, wait_until
@@ -132,7 +132,7 @@ def test_streams_are_limited_in_number_and_evicted_without_loss(small):
         ok(stream.request("DELETE"))
 
 
-def test_a7_the_stored_size_levels_off(redis_service, redis_server, name):
+def test_the_stored_size_levels_off(redis_service, redis_server, name):
     stream, generator, sizes = Stream(redis_service, name).create(k=10), np.random.default_rng(0), []
     with redis.Redis.from_url(redis_server.url) as client:
         for count in [100] * 50 + [99_500] * 10 + [100] * 50:

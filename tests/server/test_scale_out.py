@@ -49,9 +49,7 @@ def test_a_cluster_node_that_dies_and_returns_loses_nothing(workers, cluster, na
     cluster[0].start()
     for stream in streams:
         wait_until(lambda stream=stream: stream.post([[1]], producer="p", seq=1).is_success)
-    assert [wait_until(lambda stream=stream: stream.request("GET").json().get("seen")) for stream in streams] == [
-        2
-    ] * 12
+        assert wait_until(lambda stream=stream: stream.request("GET").json().get("seen")) == 2
 
 
 def test_large_batches_are_not_starved_by_a_replica_with_small_ones(service, replica, name):

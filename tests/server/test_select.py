@@ -30,7 +30,7 @@ def test_it_gives_the_library_s_summary(post, options):
     assert ok(post(vectors=ROWS.tolist(), k=5, **options)) == select(ROWS, k=5, **options).to_dict()
 
 
-def test_s7_points_bring_their_ids_and_pins(post):
+def test_points_bring_their_ids_and_pins(post):
     points = [{"vector": [x], "id": f"at {x}", "pinned": x == 0.5} for x in (0, 0.5, 1.5, 4)]
     summary = ok(post(points=points, k=3, gamma=1))
     assert [exemplar["id"] for exemplar in summary["exemplars"]] == ["at 0.5", "at 4", "at 1.5"]

@@ -16,7 +16,7 @@ from epitomize_server import Config
 from epitomize_server.formats import JSON
 from epitomize_server.store import open_store
 from epitomize_server.streams import Streams
-from epitomize_server.streams.draft import Delivery
+from epitomize_server.streams.delivery import Delivery
 from tests.servers import Redis
 
 FOLDERS = sorted((Path(__file__).parent / "stored").iterdir())

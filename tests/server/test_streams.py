@@ -31,12 +31,12 @@ def test_metadata_can_be_set_on_a_stream_that_has_none(service, replica, name):
 @pytest.mark.parametrize(
     "settings", [*({"k": k} for k in (0, -1, 2.5, 10**12, True)), {"kay": 1}, {"method": "greedy"}, {"metadata": 1}, []]
 )
-def test_s3_bad_settings_create_nothing(local_stream, settings):
+def test_bad_settings_create_nothing(local_stream, settings):
     refused(local_stream.request("PUT", json=settings), 422, "invalid_input")
     refused(local_stream.request("GET"), 404, "not_found")
 
 
-def test_s3_an_empty_stream_has_an_empty_summary(local_stream):
+def test_an_empty_stream_has_an_empty_summary(local_stream):
     ok(local_stream.request("PUT"))
     assert local_stream.add([]) == {"accepted": 0, "seen": 0, "duplicate": False}
     summary = local_stream.summary()

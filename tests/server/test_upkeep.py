@@ -11,7 +11,7 @@ from tests.server.helpers import Stream, drifting, exchange, in_files, library_s
 from tests.servers import wait_until
 
 
-def test_u5_a_window_forgets(local_stream):
+def test_a_window_forgets(local_stream):
     local_stream.create(k=3, gamma=1, window_points=30).add([[0], [10], [20]] + [[100], [110], [120]] * 10)
     assert sorted(one["vector"] for one in local_stream.summary()["exemplars"]) == [[100], [110], [120]]
 
@@ -41,7 +41,7 @@ def test_scores_are_the_library_s_and_come_before_the_batch_is_added(local_strea
         assert exchange(socket, str(fresh[1:]))["scores"][0]["distance"] == 0
 
 
-def test_s7_a_pin_holds_its_slot_until_it_is_unpinned(service, replica, name):
+def test_a_pin_holds_its_slot_until_it_is_unpinned(service, replica, name):
     here, there = Stream(service, name), Stream(replica, name)
     here.create(k=3, gamma=1).add([[0], [0.5], [1.5], [4]])
     ok(here.request("PUT", "/pins/1"))
@@ -107,7 +107,7 @@ def test_a_merge_that_cannot_be_changes_nothing(sqlite_service, local_stream, na
     refused(local_stream.request("GET"), 404)
 
 
-def test_a4_snapshots_pass_between_the_library_and_the_service(stream):
+def test_snapshots_pass_between_the_library_and_the_service(stream):
     rows, library = drifting(4000), Summarizer(k=7)
     library.add(rows[:1500])
     assert stream.request("PUT", "/snapshot", content=library.to_bytes()).status_code == 201

@@ -3,7 +3,7 @@
 from epitomize import Batch
 from epitomize_server import limits
 from epitomize_server.errors import TooLargeError
-from epitomize_server.formats import npy, points
+from epitomize_server.formats import json_text, npy, points
 
 JSON = "application/json"
 NDJSON = "application/x-ndjson"
@@ -27,6 +27,8 @@ def decode_batch(data: bytes, media_type: str) -> Batch:
         from epitomize_server.formats import arrow  # PyArrow is slow to import.
 
         return arrow.read_batch(data)
-    document = points.lines_as_document(points.parse_lines(data)) if media_type == NDJSON else points.parse_json(data)
     # `true` and `false` cannot be spelled without these letters, and single bytes are found at the speed of memory.
-    return points.read_batch(document, may_hold_flags=b"u" in data or b"f" in data)
+    may_hold_flags = b"u" in data or b"f" in data
+    if media_type == NDJSON:
+        return points.read_lines(json_text.parse_lines(data), may_hold_flags)
+    return points.read_batch(json_text.parse_json(data), may_hold_flags)

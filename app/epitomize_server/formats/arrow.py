@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from epitomize import Batch, InvalidInputError, checks
 from epitomize_server import limits
 from epitomize_server.errors import TooLargeError
-from epitomize_server.formats import arrow_values, points
+from epitomize_server.formats import arrow_values, bounds, json_text
 from epitomize_server.formats.arrow_values import Rows
 
 _OWN_COLUMNS = ("vector", "id", "time", "pinned")
@@ -27,7 +27,7 @@ def read_batch(data: bytes) -> Batch:
             raise checks.refusal("the Arrow columns", "named differently, one of them vector", table.column_names)
         table.validate(full=True)
         if table.num_columns > 1:
-            points.check_records(table.num_rows)
+            bounds.check_records(table.num_rows)
         elif table.num_rows > limits.BATCH_NUMBERS:
             raise TooLargeError(f"the batch has {table.num_rows:,} rows; the limit is {limits.BATCH_NUMBERS:,} numbers")
         columns = {name: _whole(table[name]) for name in table.column_names}
@@ -102,7 +102,7 @@ def _ids(column: Any, source: bytes) -> Any:
         return column.to_numpy()
     values = _values(column, source)
     ids = values.to_list() if isinstance(values, Rows) else values
-    points.check_ids(ids)
+    bounds.check_ids(ids)
     return ids
 
 
@@ -120,7 +120,7 @@ def _payloads(columns: dict[str, Any], source: bytes) -> Sequence[Any]:
     """Make each row's other columns its payload. A lone column named `payload` is the payload itself."""
     alone = columns.keys() == {"payload"}
     rows = columns["payload"] if alone else pa.StructArray.from_arrays(list(columns.values()), list(columns))
-    return _values(rows, source, points.check_payload_sizes)
+    return _values(rows, source, bounds.check_payload_sizes)
 
 
 def _values(column: Any, source: bytes, check_rows: Callable[[NDArray[Any]], None] | None = None) -> Rows | list[Any]:
@@ -130,5 +130,5 @@ def _values(column: Any, source: bytes, check_rows: Callable[[NDArray[Any]], Non
     if not is_json:
         return rows
     texts = [b"null" if text is None else text.encode() for text in rows.to_list()]
-    points.bound_values(b"".join(texts))
-    return points.parse_rows(texts)
+    json_text.bound_values(b"".join(texts))
+    return json_text.parse_rows(texts)

@@ -14,7 +14,7 @@ from epitomize.classification.options import EXACT_ROWS, MATRIX_KERNELS, VECTOR_
 from epitomize.compiled import Reals, readable
 from epitomize.settings import MAX_WIDTH
 from epitomize_server import limits
-from epitomize_server.formats import npz, points
+from epitomize_server.formats import bounds, json_text, npz, points
 from epitomize_server.models.labels import Labels
 from epitomize_server.schemas import NAME_PATTERN
 
@@ -63,7 +63,7 @@ def posted_lesson(fields: dict[str, Any]) -> Lesson:
     if kernel := _KERNEL_OF.get(source):
         checks.choice(f"kernel (with {source})", options.setdefault("kernel", kernel), [kernel])
     rows, labels, metadata = options.pop(source), options.pop("labels"), options.pop("metadata", None)
-    return Lesson(_matrix(rows, source), Labels.of(labels), Options.of(**options), points.checked_metadata(metadata))
+    return Lesson(_matrix(rows, source), Labels.of(labels), Options.of(**options), bounds.checked_metadata(metadata))
 
 
 def stream_lesson(fields: dict[str, Any], retained: Points, stream_metadata: dict[str, Any] | None) -> Lesson:
@@ -83,7 +83,7 @@ def stream_lesson(fields: dict[str, Any], retained: Points, stream_metadata: dic
         )
     labels = Labels.of([values[row] for row in labelled], f"{reprlib.repr(field)} of labelled point")
     rows, unlabelled = retained.vectors[labelled], len(retained) - len(labelled)
-    return Lesson(rows, labels, Options.of(**options), points.checked_metadata(metadata), stream, unlabelled)
+    return Lesson(rows, labels, Options.of(**options), bounds.checked_metadata(metadata), stream, unlabelled)
 
 
 def _field(payload: dict[str, Any], name: str) -> Any:
@@ -95,7 +95,7 @@ def _field(payload: dict[str, Any], name: str) -> Any:
 
 
 def _json_object(text: bytes, what: str) -> dict[str, Any]:
-    document = points.parse_json(text)
+    document = json_text.parse_json(text)
     if not isinstance(document, dict):
         raise checks.refusal(what, "a JSON object", document)
     return document

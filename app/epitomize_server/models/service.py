@@ -10,7 +10,7 @@ from epitomize_server import limits
 from epitomize_server.bodies import to_json
 from epitomize_server.concurrency import Lane
 from epitomize_server.errors import CorruptError, NotFoundError, TooLargeError
-from epitomize_server.formats.points import check_records
+from epitomize_server.formats.bounds import check_records
 from epitomize_server.models.saved import SavedModel
 from epitomize_server.store import Head, Store
 from epitomize_server.work import check_work

@@ -1,1 +1,1 @@
-"""The routes for streams, selection and operations. Each parses, makes one call and shapes the reply."""
+"""The routes. Each parses, makes one call and shapes the reply."""

@@ -84,8 +84,9 @@ async def _events(shared: Services, name: str, vectors: bool, sent: _View) -> As
 async def _stops_during_rest(shared: Services, seconds: float) -> bool:
     """Rest until a tick that all listeners share, so that they share a look at the store as well."""
     seconds = min(seconds, _KEEP_ALIVE_SECONDS)
+    until_tick = -(time.monotonic() + seconds) % _TICK_SECONDS
     with suppress(TimeoutError):
-        await asyncio.wait_for(shared.stopping.wait(), seconds + -(time.monotonic() + seconds) % _TICK_SECONDS)
+        await asyncio.wait_for(shared.stopping.wait(), seconds + until_tick)
     return shared.stopping.is_set()
 
 

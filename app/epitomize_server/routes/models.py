@@ -7,7 +7,7 @@ from functools import partial
 from fastapi import APIRouter, FastAPI, Request, Response
 
 from epitomize_server import formats, openapi
-from epitomize_server.bodies import json_response, read_batch, read_body
+from epitomize_server.bodies import json_response, page_response, read_batch, read_body
 from epitomize_server.context import services
 from epitomize_server.models import lessons, schemas
 from epitomize_server.models.service import Models
@@ -48,7 +48,7 @@ async def train(request: Request, name: Name, jobs: AppJobs, wait: Wait = DEFAUL
 async def list_models(request: Request, after: After = "", limit: PageSize = 100) -> Response:
     """List the models by name, a page at a time."""
     found = await _models(request).page(after, limit + 1)
-    return json_response({"models": found[:limit], "next": found[limit - 1]["name"] if len(found) > limit else None})
+    return page_response("models", found, limit)
 
 
 @router.get("/v1/models/{name}", response_model=schemas.ModelDescription)

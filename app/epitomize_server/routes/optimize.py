@@ -1,6 +1,5 @@
 """Run a randomized search as a job."""
 
-import re
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -14,6 +13,7 @@ from epitomize_server.bodies import read_json
 from epitomize_server.context import services
 from epitomize_server.optimizing import BatchSearch, ProblemSearch, StreamSearch
 from epitomize_server.routes.jobs import DEFAULT_WAIT, STARTS_A_JOB, AppJobs, Wait, job_reply
+from epitomize_server.routes.parameters import checked_name
 from epitomize_server.streams import Streams
 
 router = APIRouter(tags=["optimizers"])
@@ -85,9 +85,8 @@ async def optimize(request: Request, jobs: AppJobs, wait: Wait = DEFAULT_WAIT) -
     if len(sources) != 1:
         raise checks.refusal("the thing to search", f"exactly one of {', '.join(_SOURCES)}", sources)
     if sources == ["stream"]:
-        streams, name, apply = services(request).streams, document["stream"], document.get("apply", False)
-        if not isinstance(name, str) or not re.fullmatch(schemas.NAME_PATTERN, name):
-            raise checks.refusal("stream", "a stream's name", name)
+        streams = services(request).streams
+        name, apply = checked_name("stream", document["stream"]), document.get("apply", False)
         if not isinstance(apply, bool):
             raise checks.refusal("apply", "true or false", apply)
         search = await streams.read(name, partial(StreamSearch.of, document))

@@ -17,10 +17,14 @@ _NAME = re.compile(schemas.NAME_PATTERN)
 
 def stream_name(connection: HTTPConnection) -> str:
     """Return the checked name in the path."""
-    name: str = connection.path_params["name"]
-    if not _NAME.fullmatch(name):
+    return checked_name("name", connection.path_params["name"])
+
+
+def checked_name(field: str, name: object) -> str:
+    """Return a field's value if it can name a stream."""
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
         allowed = f"1 to {limits.NAME_LENGTH} letters, digits and _.:- that start with a letter, a digit or _"
-        raise checks.refusal("name", allowed, name)
+        raise checks.refusal(field, allowed, name)
     return name
 
 

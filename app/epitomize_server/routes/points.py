@@ -14,7 +14,7 @@ from epitomize_server.bodies import decode, json_response, media_type, read_batc
 from epitomize_server.context import services
 from epitomize_server.routes.parameters import query, stream_name
 from epitomize_server.schemas import Name
-from epitomize_server.streams.draft import Delivery
+from epitomize_server.streams.delivery import Delivery
 from epitomize_server.work import scores_of
 
 

@@ -13,7 +13,8 @@ from epitomize_server import limits, openapi, schemas
 from epitomize_server.bodies import json_response, read_body
 from epitomize_server.context import services
 from epitomize_server.errors import TooLargeError
-from epitomize_server.formats.points import parse_object, read_candidates
+from epitomize_server.formats.json_text import parse_object
+from epitomize_server.formats.points import read_candidates
 from epitomize_server.work import check_work, selection_work
 
 router = APIRouter(tags=["summaries"])

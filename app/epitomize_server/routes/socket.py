@@ -9,7 +9,8 @@ from epitomize_server import errors, formats, limits, metrics, schemas
 from epitomize_server.bodies import decode, to_json
 from epitomize_server.context import services
 from epitomize_server.routes.parameters import query, stream_name
-from epitomize_server.streams.draft import Delivery, Draft
+from epitomize_server.streams.delivery import Delivery
+from epitomize_server.streams.draft import Draft
 
 router = APIRouter()
 

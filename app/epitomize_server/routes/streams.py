@@ -8,9 +8,9 @@ from xxhash import xxh3_64_hexdigest
 
 from epitomize import Settings, Summarizer, checks
 from epitomize_server import limits, openapi, schemas
-from epitomize_server.bodies import json_response, read_body, read_json
+from epitomize_server.bodies import json_response, page_response, read_body, read_json
 from epitomize_server.context import services
-from epitomize_server.formats.points import checked_metadata
+from epitomize_server.formats.bounds import checked_metadata
 from epitomize_server.routes.parameters import query, stream_name
 from epitomize_server.schemas import After, Name, PageSize
 from epitomize_server.streams.producers import Stamp
@@ -25,7 +25,7 @@ _CREATED: dict[int | str, dict[str, Any]] = {201: {"model": schemas.StreamDescri
 async def list_streams(request: Request, after: After = "", limit: PageSize = 100) -> Response:
     """List the streams by name, a page at a time."""
     found = await services(request).streams.page(after, limit + 1)
-    return json_response({"streams": found[:limit], "next": found[limit - 1]["name"] if len(found) > limit else None})
+    return page_response("streams", found, limit)
 
 
 @router.put(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64
 
 from epitomize.settings import MAX_K
 from epitomize_server import limits, openapi, schemas
@@ -56,14 +56,20 @@ async def upload_file(request: Request, name: schemas.Name, options: Annotated[U
     with suppress(NotFoundError):
         held = await shared.streams.state(name)
 
-    def read() -> "Upload":
+    def fingerprint() -> str:
+        """The same bytes under other options are other points."""
+        digest = xxh3_64(body)
+        digest.update(options.model_dump_json(exclude={"k"}, exclude_defaults=True).encode())
+        return digest.hexdigest()
+
+    def read() -> tuple["Upload", Stamp | None]:
         from epitomize_server.uploads import summarize  # The file readers would slow every start of the server.
 
         written = options.model_dump(include=set(_Written.model_fields))
-        return summarize(body, options.filename, written, name, options.k, held)
+        upload = summarize(body, options.filename, written, name, options.k, held)
+        return upload, Stamp.of(options.producer, options.seq, fingerprint)
 
     # The file is summarized apart and then merged, so the stream's other writers do not wait for its reading.
-    upload = await shared.heavy.run(read)
-    stamp = Stamp.of(options.producer, options.seq, lambda: xxh3_64_hexdigest(body))
+    upload, stamp = await shared.heavy.run(read)
     receipt = await shared.streams.commit(name, lambda draft: draft.take_in(upload, stamp))
     return json_response(receipt | {"notes": upload.notes})

@@ -2,35 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
-from epitomize import Batch, ConflictError, Settings, Summarizer
+from epitomize import ConflictError, Settings, Summarizer
 from epitomize_server import limits
 from epitomize_server.errors import NotFoundError, TooLargeError
-from epitomize_server.formats import decode_batch
 from epitomize_server.streams import state
-from epitomize_server.streams.producers import Producers, Run, Stamp, fingerprint
+from epitomize_server.streams.delivery import Delivery
+from epitomize_server.streams.producers import Producers, Run, Stamp
 from epitomize_server.streams.state import Extent, State
-from epitomize_server.work import scores_of
+from epitomize_server.work import check_size, scores_of
 
 # Below this, a snapshot's fixed cost matters more than the log's size.
 _SMALL_LOG_BYTES = 32_768
-
-
-class Delivery(NamedTuple):
-    """A batch on its way in, with about the size that it would have in the log."""
-
-    batch: Batch
-    nbytes: int
-    stamp: Stamp | None = None
-    score: bool = False
-
-    @classmethod
-    def decode(cls, body: bytes, media_type: str, producer: str | None, seq: int | None, score: bool) -> "Delivery":
-        """Decode a body or a frame."""
-        batch = decode_batch(body, media_type)
-        nbytes = len(body) + getattr(batch.payloads, "nbytes", 0)  # Arrow spells a repeated value only once.
-        return cls(batch, nbytes, Stamp.of(producer, seq, lambda: fingerprint(batch)), score)
 
 
 class Source(Protocol):
@@ -199,12 +183,3 @@ class Draft:
 def missing(name: str) -> NotFoundError:
     """Build the error for a stream that is not there."""
     return NotFoundError(f"there is no stream named {name!r}")
-
-
-def check_size(settings: Settings, width: int) -> None:
-    """Refuse a stream whose state could pass the limit."""
-    if (size := settings.max_state_bytes(width)) > limits.STATE_BYTES:
-        raise TooLargeError(
-            f"with k {settings.k:,}, sample_size {settings.sample_size:,} and width {width:,} the stream could take "
-            f"{size // limits.MIB:,} MiB; the limit is {limits.STATE_BYTES // limits.MIB} MiB"
-        )

@@ -4,12 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-import orjson
-from numpy.typing import NDArray
-from xxhash import xxh3_64
-
-from epitomize import Batch
 from epitomize_server import limits
 from epitomize_server.errors import OverloadedError, SequenceError
 
@@ -85,23 +79,3 @@ class Producers:
     def _idle_seconds(self, now: float) -> float:
         """How long the least recent producer has been silent."""
         return now - next(iter(self.runs.values())).time
-
-
-def fingerprint(batch: Batch) -> str:
-    """Hash a batch's content, so that a repeat is known whichever transport, spacing or type of number it has."""
-    vectors = _narrowest(batch.vectors)
-    digest = xxh3_64(vectors.reshape(-1).view(np.uint8).data)
-    columns = [None if column is None else column.tolist() for column in (batch.ids, batch.times, batch.pinned)]
-    # Payloads that are converted on demand are known by the bytes that they came in.
-    source = getattr(batch.payloads, "source", None)
-    digest.update(orjson.dumps([vectors.dtype.str, vectors.shape, columns]))
-    digest.update(source or orjson.dumps(batch.payloads, option=orjson.OPT_SORT_KEYS))
-    return digest.hexdigest()
-
-
-def _narrowest(vectors: NDArray[Any]) -> NDArray[Any]:
-    """Return the values as float32 if that loses nothing, and otherwise as float64."""
-    with np.errstate(over="ignore", under="ignore"):
-        narrow = np.ascontiguousarray(vectors, "<f4")
-    exact = vectors.dtype == narrow.dtype or np.array_equal(narrow, vectors)
-    return narrow if exact else np.ascontiguousarray(vectors, "<f8")

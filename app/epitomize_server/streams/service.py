@@ -12,7 +12,8 @@ from epitomize_server import limits, metrics
 from epitomize_server.config import Config
 from epitomize_server.errors import CorruptError, NotFoundError, TooLargeError
 from epitomize_server.store import Head, Store
-from epitomize_server.streams.draft import Delivery, Draft, missing
+from epitomize_server.streams.delivery import Delivery
+from epitomize_server.streams.draft import Draft, missing
 from epitomize_server.streams.producers import Stamp
 from epitomize_server.streams.state import State
 from epitomize_server.streams.stream import KIND, Stream
@@ -113,10 +114,6 @@ class Streams:
     async def page(self, after: str, limit: int) -> list[dict[str, Any]]:
         """Describe the streams whose names follow `after`, without loading them."""
         return [_listed(head) for head in await self._store.page(KIND, after, limit)]
-
-    async def count(self) -> int:
-        """Return the number of streams in the store."""
-        return await self._store.count(KIND)
 
     async def close(self) -> None:
         """Finish the changes that were accepted."""
