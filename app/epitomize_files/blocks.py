@@ -66,7 +66,7 @@ class Block:
         if start == 0 and stop >= len(self):
             return self
         records = None if self.records is None else self.records[start:stop]
-        return Block(self.table.slice(start, stop - start), lambda row: self.place(start + row), self.traits, records)
+        return Block(self.table.slice(start, stop - start), shifted(self.place, start), self.traits, records)
 
 
 def typed_blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
@@ -91,6 +91,11 @@ def rows_from(first: int) -> Callable[[int], str]:
 def lines_at(numbers: Sequence[int]) -> Callable[[int], str]:
     """Name places where each row's line is known."""
     return lambda row: f"line {numbers[row]}"
+
+
+def shifted(place: Callable[[int], str], start: int) -> Callable[[int], str]:
+    """Name places in a block that begins at row `start` of another."""
+    return lambda row: place(start + row)
 
 
 def name_key(name: str) -> str:

@@ -1,17 +1,13 @@
 """One input's bytes: unpacked, bounded, and as pieces of text for the formats that are text."""
 
-import bz2
-import gzip
 import io
-import lzma
 import os
 import queue
-import re
 import stat
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +15,7 @@ from typing import IO, Any, Self, cast
 
 import numpy as np
 import webencodings
+from xopen import xopen
 
 from epitomize_files.errors import FileError, quoted
 
@@ -26,12 +23,6 @@ PIECE_BYTES = 8 << 20
 MAX_ROW_BYTES = 32 << 20
 FIRST_WAIT_SECONDS = 2.0
 WAIT_SECONDS = 0.25
-
-_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh\d1AY": bz2.open,
-    rb"\xfd7zXZ": lzma.open,
-}
 
 
 @dataclass(frozen=True)
@@ -56,8 +47,7 @@ class Source:
         self._ended = False
         self._spent = self._closed_at = 0
         self._packed = io.BufferedReader(cast(io.RawIOBase, file))
-        unpack = next((unpack for magic, unpack in _UNPACKERS.items() if re.match(magic, self._packed.peek(8))), None)
-        self.stream: io.BufferedReader[Any] = unpack(self._packed) if unpack else self._packed
+        self.stream = cast("io.BufferedReader[Any]", xopen(self._packed, "rb", threads=0))
 
     @classmethod
     def open(cls, path: str | Path, *, follow: bool = False) -> Self:
@@ -66,6 +56,7 @@ class Source:
             file = io.FileIO(0, closefd=False) if path == "-" else io.FileIO(path)
         except OSError as error:
             raise FileError(f"{path}: {error.strerror}") from error
+        file.name = ""  # xopen would trust .gz over the content, and browsers unpack a download but keep its name.
         piped = not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         return cls("standard input" if path == "-" else str(path), file, live=follow and piped)
 

@@ -83,6 +83,12 @@ def test_json_values_keep_their_spelling_and_vectors_of_any_length_are_spread(ep
     ]
 
 
+def test_json_comes_back_with_all_its_digits_and_with_null_for_nan(epitomize):
+    Path("a.jsonl").write_text(json.dumps({"x": 1, "serial": 10**30 + 1, "gap": np.nan}))
+    (pick,) = epitomize("select", "a.jsonl", "--columns", "x", "--format", "json").json["exemplars"]
+    assert pick["payload"] == {"x": 1, "serial": 10**30 + 1, "gap": None}
+
+
 def test_an_output_file_takes_its_format_from_its_name(epitomize, flowers):
     for name in "out.csv", "out.tsv", "out.json":
         assert epitomize("select", flowers, "-k", 3, "-o", name).out == ""

@@ -4,6 +4,7 @@ import gzip
 import io
 import lzma
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -55,6 +56,7 @@ SAVED = {
     "totals without a line end": CLEAN + "Total,,1233.875,12011",
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode(), 1),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "xz": lzma.compress(CLEAN.encode()),
 }
 
@@ -166,7 +168,9 @@ def test_options_settle_the_layout():
         ('tags,x\n"1,2",1.234\n"3,4",2.345\n', "line 2: in x, '1.234' may have a decimal mark"),
         ("a,b\n", "no data rows"),
         ("", "no data rows"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
+        (SAVED["gzip"][:-12], "damaged or cut short"),
+        (SAVED["gzip"][:10] + b"\xff" * 40, "damaged or cut short"),
+        (SAVED["zstd"][:4] + b"\xff" * 40, "damaged or cut short"),
     ],
 )
 def test_what_is_wrong_is_named_with_its_line(text, message):

@@ -209,6 +209,12 @@ def test_json_may_change_late(small_pieces):
     assert "not planned as features: new" in result.remarks
 
 
+def test_nan_is_a_gap_in_a_json_column_of_any_kind():
+    rows = [{"id": "a", "m": {"x": 1}, "v": [2]}, dict.fromkeys(("id", "m", "v"), np.nan), {"m": {"x": 5}, "v": [6]}]
+    result = read(lines(*rows), name="f.jsonl", choices={"id": "id"})
+    assert (result.vectors, result.ids) == ([[1, 2], [1, 2], [5, 6]], ["a", None, None])
+
+
 def test_arff_has_dates_declared_categories_and_sparse_defaults():
     header = "@relation r\n@attribute grade {3, 1, 2}\n@attribute 'the day' date 'yyyy-MM-dd'\n@data\n"
     result = read(header + "{1 2024-01-05}\n{0 1, 1 2024-01-06}\n", name="f.arff")
@@ -259,6 +265,8 @@ def archive(**members):
         (FILES["feather"][:-9], "damaged or cut short"),
         (FILES["arrow stream"][:-20], "damaged or cut short"),
         (lines({"x": 1}, {"x": 2}) + b'\n{"x": 3,}\n', "line 4: this is not JSON"),
+        (b'\n[{"x": 1},\n{"x": }]', r"line 3: this is not JSON \(expected value, at character 7"),
+        (b'{"x": ' + b"[" * 5000, "line 1: this is not JSON"),
         (lines({"x": 1}, 5), "line 2: a row must be an object"),
         (lines(*[{"v": [1, 2]}] * 20, {"v": [1]}), "line 21: v should hold 2 numbers a row, but here it has 1"),
         (ARFF + "1,2,3\n1,2\n", "line 8: the row '1,2' does not fit the 3 attributes"),

@@ -1,7 +1,7 @@
 import io
 import threading
 
-from epitomize_files import Source
+from epitomize_files import Reader, Source
 
 
 def test_progress_can_be_read_while_another_thread_closes_the_file():
@@ -20,3 +20,9 @@ def test_progress_can_be_read_while_another_thread_closes_the_file():
     assert source.position == 4
     closer.join()
     assert (file.closed, source.position) == (True, 4)
+
+
+def test_a_file_that_was_unpacked_but_kept_its_name_is_read(tmp_path):
+    (tmp_path / "a.csv.gz").write_text("1,2\n")
+    with Reader([Source.open(tmp_path / "a.csv.gz")]) as reader:
+        assert next(iter(reader)).vectors.tolist() == [[1, 2]]

@@ -1,14 +1,10 @@
 """The readers of each format, and the choice among them."""
 
-import lzma
 import re
 import zipfile
-import zlib
 from collections.abc import Generator, Iterator
 from itertools import chain
 from pathlib import PurePath
-
-import pyarrow as pa
 
 from epitomize import EpitomizeError, checks
 from epitomize_files.blocks import MAX_COLUMNS, Block
@@ -18,7 +14,6 @@ from epitomize_files.source import Source, Text
 
 FORMATS = ("csv", "jsonl", "parquet", "arrow", "xlsx", "npy", "npz", "arff", "libsvm")
 
-_DAMAGE = OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException
 _SUFFIXES = {"tsv": "csv", "json": "jsonl", "ndjson": "jsonl", "svm": "libsvm", "svmlight": "libsvm"}
 _OPENINGS = {
     "jsonl": re.compile(rb"\s*(\{|\[\s*[-\d{\[\]])"),
@@ -35,9 +30,9 @@ def read(source: Source, options: ReadOptions, indices: tuple[int, int] | None) 
                 raise source.error(f"it has {block.table.num_columns:,} columns; the limit is {MAX_COLUMNS:,}")
             if len(block):
                 yield block
-    except EpitomizeError:
+    except (EpitomizeError, MemoryError):
         raise
-    except _DAMAGE as error:
+    except Exception as error:  # every unpacker and reader has error classes of its own
         raise source.error(f"the file is damaged or cut short ({error})") from error
 
 

@@ -1,19 +1,20 @@
-"""JSON Lines, or one JSON array of rows. Parsed by orjson, so a key may appear late or change its type."""
+"""JSON Lines, or one JSON array of rows. A key may appear late or change its type."""
 
-import json
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-import orjson
 import pyarrow as pa
+from pydantic_core import from_json  # Unlike orjson, it reads the NaN and Infinity that Python writes.
 
-from epitomize_files.blocks import BLOCK_CELLS, MAX_COLUMNS, VECTOR, Block, lines_at, rows_from
+from epitomize_files.blocks import BLOCK_CELLS, MAX_COLUMNS, VECTOR, Block, lines_at, rows_from, shifted
 from epitomize_files.cells import cell_text
 from epitomize_files.source import Source, Text
 
 _MAX_DEPTH = 32
+_FAULT = re.compile(r"(.*) at line (\d+) column (\d+)")
 
 
 def read(source: Source, texts: Iterator[Text]) -> Iterator[Block]:
@@ -32,17 +33,14 @@ def read(source: Source, texts: Iterator[Text]) -> Iterator[Block]:
 
 def _load(source: Source, data: bytes, line: int) -> Any:
     try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError as error:
-        try:
-            # Python writes NaN and Infinity into JSON, and only its own parser reads them.
-            return orjson.loads(orjson.dumps(json.loads(data)))
-        except (ValueError, TypeError, RecursionError):
-            raise source.error(
-                f"this is not JSON ({error.msg}, at character {error.colno}). "
-                "The file must hold one object a line, or one array of objects",
-                f"line {line + error.lineno - 1}",
-            ) from error
+        return from_json(data, cache_strings="keys")
+    except ValueError as error:
+        cause, within, character = _FAULT.findall(str(error))[0]
+        raise source.error(
+            f"this is not JSON ({cause}, at character {character}). "
+            "The file must hold one object a line, or one array of objects",
+            f"line {line + int(within) - 1}",
+        ) from error
 
 
 def _blocks(source: Source, rows: list[Any], lines: Sequence[int] | None) -> Iterator[Block]:
@@ -65,17 +63,13 @@ def _blocks(source: Source, rows: list[Any], lines: Sequence[int] | None) -> Ite
             continue
         table = pa.table(columns or {"": pa.nulls(len(part))})
         source.spend(len(part) * len(columns))
-        yield Block(table, _shifted(place, start), records=part)
+        yield Block(table, shifted(place, start), records=part)
         start += len(part)
 
 
 def _holds_columns(record: dict[str, Any]) -> bool:
     """Tell a whole table as pandas saves it by default: each column is an object keyed by the rows' numbers."""
     return bool(record) and all(isinstance(its, dict) and "".join(its).isdecimal() for its in record.values())
-
-
-def _shifted(place: Callable[[int], str], start: int) -> Callable[[int], str]:
-    return lambda row: place(start + row)
 
 
 def _columns(records: list[dict[str, Any]], prefix: str, most: int) -> dict[str, pa.Array] | None:
@@ -86,7 +80,9 @@ def _columns(records: list[dict[str, Any]], prefix: str, most: int) -> dict[str,
         if len(columns) + len(keys) - done > most:
             return None
         values = [record.get(key) for record in records]
-        kinds = set(map(type, values)) - {type(None)}
+        if len(kinds := _kinds(values)) > 1:  # NaN may mark a gap among values of any kind
+            values = [value if value == value else None for value in values]
+            kinds = _kinds(values)
         if kinds == {dict} and prefix.count(".") < _MAX_DEPTH:
             nested = _columns([value or {} for value in values], f"{prefix}{key}.", most - len(columns))
             if nested is None:
@@ -95,6 +91,10 @@ def _columns(records: list[dict[str, Any]], prefix: str, most: int) -> dict[str,
         else:
             columns[prefix + key] = _array(values, kinds)
     return columns
+
+
+def _kinds(values: list[Any]) -> set[type]:
+    return set(map(type, values)) - {type(None)}
 
 
 def _array(values: list[Any], kinds: set[type]) -> pa.Array:

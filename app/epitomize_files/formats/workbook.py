@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from epitomize_files.blocks import Block
-from epitomize_files.errors import FileError, listed, quoted
+from epitomize_files.errors import listed, quoted
 from epitomize_files.formats import delimited
 from epitomize_files.options import ReadOptions
 from epitomize_files.source import Source, Text
@@ -24,16 +24,11 @@ def read(source: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Bloc
     import openpyxl
 
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which are not data
-    try:
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-        texts = _texts(source, _choose(source, book.worksheets, options.sheet), options.decimal or ".")
-        for block in delimited.read(source, texts, replace(options, delimiter=",", quotes=True)):
-            # Only cells typed as text have the user's spelling, so no column says how another is spelled.
-            yield replace(block, traits=replace(block.traits, delimiter=None))
-    except FileError:
-        raise
-    except (ValueError, LookupError, TypeError, SyntaxError, AttributeError, OverflowError) as error:
-        raise source.error(f"this is not a readable .xlsx workbook ({error})") from error
+    book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+    texts = _texts(source, _choose(source, book.worksheets, options.sheet), options.decimal or ".")
+    for block in delimited.read(source, texts, replace(options, delimiter=",", quotes=True)):
+        # Only cells typed as text have the user's spelling, so no column says how another is spelled.
+        yield replace(block, traits=replace(block.traits, delimiter=None))
 
 
 def _choose(source: Source, sheets: list[Any], wanted: str | None) -> Any:
