@@ -1,5 +1,7 @@
 """The entry point: runs a command, and turns what goes wrong into one line and an exit status."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -11,6 +13,7 @@ from epitomize_cli.terminal import tell
 def main() -> None:
     """Exit with 0 on success, 1 for bad input or a failed request, 2 for bad usage and 130 on Ctrl-C."""
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    atexit.register(gc.freeze)  # Collecting Numba's objects at exit takes longer than reading a small file.
     try:
         status = app(args=sys.argv[1:] or ["--help"], prog_name="epitomize", standalone_mode=False)
     except typer.TyperException as error:

@@ -1,5 +1,6 @@
 """The commands and their arguments. Each one imports its work only when it runs."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -23,7 +24,6 @@ from epitomize_server import serve as run_server
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
-
 Files = Annotated[list[str], typer.Argument(metavar="FILE", help="Files to read, in order; - is standard input.")]
 Stream = Annotated[str, typer.Argument(metavar="STREAM", help="The stream's name.")]
 Known = Annotated[
@@ -42,9 +42,12 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _program(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
 ) -> None:
     """The k rows that best represent a file or a stream."""
+    if context.invoked_subcommand not in ("serve", "demo"):
+        gc.set_threshold(20_000)  # Imports and rows of JSON make many objects, and hardly any garbage in cycles.
 
 
 @app.command()

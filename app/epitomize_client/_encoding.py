@@ -64,8 +64,8 @@ class Rows:
     def _encode(self, part: slice) -> Body:
         batch = self._batch
         vectors = batch.vectors[part]
-        small_integers = vectors.dtype.kind in "iu" and vectors.dtype.isnative
-        vectors = np.ascontiguousarray(vectors) if small_integers else readable(vectors)
+        integers = vectors.dtype.kind in "iu" and vectors.dtype.isnative
+        vectors = np.ascontiguousarray(vectors) if integers else readable(vectors)
         extras = (batch.ids, batch.payloads, batch.times, batch.pinned, self._table)
         if not len(vectors) or all(extra is None for extra in extras):
             return Body(_npy(vectors), "application/x-npy", len(vectors))
@@ -105,9 +105,10 @@ def json_body(**fields: Any) -> Body:
 def point_fields(X: Any, ids: Any = None, payloads: Any = None, times: Any = None) -> dict[str, Any]:
     """Return points as the fields of a JSON body."""
     batch = Batch.of(X, ids, payloads, times)
+    # As float32, 0.1 would be written short and read back as another float64.
+    exact = np.ascontiguousarray(batch.vectors, dtype=np.float64)
     return {
-        # As float32, 0.1 would be written short and read back as another float64.
-        "vectors": orjson.Fragment(orjson.dumps(_exact(batch.vectors), option=orjson.OPT_SERIALIZE_NUMPY)),
+        "vectors": orjson.Fragment(orjson.dumps(exact, option=orjson.OPT_SERIALIZE_NUMPY)),
         "ids": batch.ids,
         "payloads": None if batch.payloads is None else orjson.Fragment(encode_json(list(batch.payloads))),
         "times": batch.times,
@@ -127,10 +128,6 @@ def training_body(matrices: dict[str, Any], labels: Any, options: dict[str, Any]
     sink = io.BytesIO()
     np.savez(sink, options=json_body(**options).content.decode(), allow_pickle=False, **arrays)
     return Body(sink.getvalue(), "application/x-npz")
-
-
-def _exact(vectors: NDArray[Any]) -> NDArray[np.float64]:
-    return np.ascontiguousarray(vectors, dtype=np.float64)
 
 
 def _listed(value: Any) -> Any:
@@ -153,10 +150,10 @@ def _as_table(frame: Any) -> Any:
     import pyarrow as pa
 
     try:
-        table = nw.from_native(frame, eager_only=True).to_arrow()
+        wrapped = nw.from_native(frame, eager_only=True)
+        return wrapped.to_arrow().select(list(map(str, wrapped.columns)))  # Without the index of pandas.
     except (pa.ArrowException, TypeError):
         return None  # A column of mixed types goes as JSON instead.
-    return table.select([str(name) for name in nw.from_native(frame).columns])  # Without the index of pandas.
 
 
 def _id_column(ids: NDArray[Any]) -> Any:

@@ -19,8 +19,8 @@ LIST_TEXT = rf"^\[\s*{_FLOAT}([,\s]+{_FLOAT})*\s*\]$"
 
 def is_number(kind: pa.DataType) -> bool:
     """Tell whether a type holds numbers."""
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration)
-    return any(test(kind) for test in tests)
+    types = pa.types
+    return bool(types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind) or types.is_duration(kind))
 
 
 def is_date(kind: pa.DataType) -> bool:
@@ -35,6 +35,8 @@ def is_vector(kind: pa.DataType) -> bool:
 
 def as_text(cells: pa.Array) -> pa.Array:
     """Write the cells as text: a duration as `1.5 s`, and bytes that are no text in hexadecimal."""
+    if pa.types.is_string(cells.type):
+        return cells
     if pa.types.is_duration(cells.type):
         return pc.binary_join_element_wise(as_text(dates.seconds(cells)), "s", " ")
     try:
@@ -61,7 +63,7 @@ def as_numbers(cells: pa.Array, spelling: Spelling, missing: Sequence[str]) -> t
         values = dates.seconds(cells)
     elif not is_number(cells.type) and not pa.types.is_boolean(cells.type):
         values, stray = numerals.parse(as_text(cells), spelling, missing)
-    if not pa.types.is_float32(values.type):
+    if values.type not in (pa.float64(), pa.float32()):
         values = values.cast(pa.float64(), safe=False)
     if missing:
         marks = numerals.parse(pa.array(missing), spelling)[0].drop_null().cast(values.type)

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class Columns:
         undecided = block.traits.delimiter == ";" and not spelling.decimal
         if undecided and pc.match_substring(column, ".").true_count and not shows_decimal_point(column):
             self._refuse(name, decimal_doubt(column, r"\d\.\d{3}", block))  # a count that passes 999 late in the file
-        values, stray = cells.as_numbers(column, replace(spelling, unit=unit), self.missing)
+        values, stray = cells.as_numbers(column, Spelling(spelling.decimal, unit), self.missing)
         if stray >= 0:
             cell = str(column[stray].as_py())
             fix = "name the decimal mark with --decimal" if "," in cell else "treat it as missing with --missing"
@@ -83,7 +83,7 @@ class Columns:
         """Return a column as ids: integers where that is how they are written, and otherwise text."""
         column, profile = block.column(name), self.profiles[name]
         if not profile.whole or profile.coded:
-            return [cell or None for cell in pc.utf8_trim_whitespace(cells.as_text(column)).to_pylist()]
+            return blank(cells.as_text(column), ("",)).to_pylist()
         if not column.null_count:
             with suppress(pa.ArrowInvalid):
                 return column.cast(pa.int64()).to_numpy()

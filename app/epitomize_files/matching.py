@@ -42,10 +42,10 @@ def fitted(plan: Plan, head: Block, columns: Columns) -> Plan:
         if len(names) != plan.width:
             raise columns.error(f"it has {len(names):,} columns of features, but the column plan has {plan.width:,}")
         features = tuple(Feature(name, fill=(value,)) for name, value in zip(names, fill, strict=True))
-    elif not (head.traits.named or plan.named) and len(head.columns) != len(plan.columns) - (
-        plan.label is not None and plan.label not in head.columns
-    ):
-        raise columns.error(f"it has {len(head.columns):,} columns, but the column plan has {len(plan.columns):,}")
+    elif not (head.traits.named or plan.named):
+        expected = [name for name in plan.columns if name != plan.label or name in head.columns]
+        if len(head.columns) != len(expected):
+            raise columns.error(f"it has {len(head.columns):,} columns, but the column plan has {len(plan.columns):,}")
     if absent := [feature.name for feature in features if feature.name not in head.columns]:
         raise columns.error(
             f"the column plan needs {listed(absent)}, but its columns are {listed([*head.columns], 12)}"

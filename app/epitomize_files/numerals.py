@@ -14,6 +14,7 @@ NO_VALUE = (*MISSING, "none", "-", "--", "–", "—", ".", "#div/0!", "#value!"
 
 _CURRENCY = "[$€£¥₹]"
 _MEASURE = rf"^[-+−(]?(?P<before>{_CURRENCY}?) ?[-+−]?\.?\d[\d.,' ]*\)? ?(?P<after>[%°$€£¥₹\pL][\pL/°23]{{0,4}})?\)?-?$"
+_DECIMAL_POINT = r"\.(\d{0,2}|\d{4,}|.*[eE].*)$|^[-+]?(0|\d{4,})?\."
 _PLAIN = re.compile(rf"[-+−(]?{_CURRENCY}?[.,]?\d[\d.,' \u00a0\u202f]*([eE][-+]?\d+)?[)%]?")
 
 
@@ -95,4 +96,4 @@ def are_floats(cells: pa.Array) -> bool:
 
 def shows_decimal_point(cells: pa.Array) -> bool:
     """Tell whether some float has a point that cannot be a thousands mark, as that of 1.234 can."""
-    return bool(pc.any(pc.match_substring_regex(cells, r"\.(\d{0,2}|\d{4,}|.*[eE].*)$|^[-+]?(0|\d{4,})?\.")).as_py())
+    return any(pc.match_substring_regex(part, _DECIMAL_POINT).true_count for part in (cells[:16], cells[16:]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, Literal
 
@@ -31,8 +32,9 @@ class Feature:
     categories: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        fills = {"category": 0, "text": 0, "vector": self.size}.get(self.kind, 1)
-        if self.size <= len(self.categories) or len(self.fill) != fills or 0 < fills != self.size:
+        fills = 0 if self.kind in ("category", "text") else self.size
+        single = self.kind in ("number", "date")
+        if self.size <= len(self.categories) or len(self.fill) != fills or (single and self.size != 1):
             raise ValueError(f"the size of {self.name} does not fit its values")
 
 
@@ -61,7 +63,7 @@ class Plan:
                 "choose fewer with --columns or --ignore"
             )
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The length of a vector."""
         return sum(feature.size for feature in self.features)

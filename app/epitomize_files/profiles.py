@@ -17,6 +17,7 @@ from epitomize_files.options import ReadOptions
 MAX_CATEGORIES = 100
 _PROBED_VALUES = 500
 _DOTTED_CODE = r"^\d{1,3}(\.\d{1,3}){3}$|^\d+\.\d+\.\d$"  # an IP address or a version: no number, and no date
+_NUMERIC_CODE = r"^[-+]?(0\d+|\d{16,})$"
 _DIGITS_DATE = r"^(19|20)\d{6}$"
 _DATE_NAME = re.compile(r"(^|[ _.-])(date|datetime|timestamp)($|[ _.-])", re.IGNORECASE)
 
@@ -107,46 +108,38 @@ def _nominal(profile: Profile, column: pa.Array) -> Profile:
 
 def _spelling(column: pa.Array, decimal: str | None) -> Spelling:
     """Find the unit that most values share, and the decimal mark if only one of the two reads them."""
+    if not decimal and numerals.are_floats(column):
+        return Spelling("." if numerals.shows_decimal_point(column) else None)
     distinct = column.drop_null().unique()
-    if not decimal and numerals.are_floats(distinct):
-        return Spelling("." if numerals.shows_decimal_point(distinct) else None)
     # Values with a mark come first, since only they can tell.
     marked = pc.match_substring_regex(distinct, "[.,]")
     probe = pa.concat_arrays([distinct.filter(flags)[:_PROBED_VALUES] for flags in (marked, pc.invert(marked))])
     units = Counter(filter(None, numerals.units_of(probe)))
     unit = next(iter(units)) if len(units) == 1 and 2 * units.total() >= len(probe) else ""
     unread = {mark: numerals.parse(probe, Spelling(mark, unit))[0].null_count for mark in ".,"}
-    has_commas = pc.any(pc.match_substring(probe, ",")).as_py()  # points alone, as in 192.168.100.200, prove no comma
-    if (
-        not decimal
-        and unread["."] != unread[","]
-        and (has_commas or unread["."] < unread[","])
-        and 2 * min(unread.values()) <= len(probe)
-    ):
-        decimal = min(unread, key=unread.__getitem__)
-    return Spelling(decimal, unit)
+    best, other = sorted(unread, key=unread.__getitem__)
+    shown = best == "." or pc.match_substring(probe, ",").true_count  # points alone, as in 192.168.100.200, show none
+    proven = shown and unread[best] < unread[other] and 2 * unread[best] <= len(probe)
+    return Spelling(decimal or (best if proven else None), unit)
 
 
 def _profile_text(column: pa.Array, spelling: Spelling, head: Block, options: ReadOptions) -> Profile:
     present = column.drop_null()
     if not len(present):
         return Profile("empty", spelling)
+    values = numerals.parse(present, Spelling(spelling.decimal or ".", spelling.unit))[0]
+    if not values.null_count and spelling.decimal != ",":  # Among decimal commas, 10.100.100.100 reads as a number.
+        return _profile_numbers(present, values, spelling)
     distinct = present.unique()
     few = len(distinct) <= min(MAX_CATEGORIES, max(len(present) // 2, min(3, len(present) - 1)))
     if _mostly(distinct, cells.LIST_TEXT):
         return _profile_typed(cells.as_lists(present)[0])
     if _mostly(distinct, _DOTTED_CODE):
         return Profile("category" if few else "text", spelling)
-    values = numerals.parse(present, replace(spelling, decimal=spelling.decimal or "."))[0]
     share = 1 - values.null_count / len(present)
     # A few stray words do not make text of a column of numbers: reading it will name their line.
     if share >= 0.9 or (share >= 0.5 and not few and len(present.filter(values.is_null()).unique()) <= 3):
-        return Profile(
-            "number",
-            spelling,
-            whole=_is_whole(values),
-            coded=pc.any(pc.match_substring_regex(distinct, r"^[-+]?(0\d+|\d{16,})$")).as_py(),
-        )
+        return _profile_numbers(present, values, spelling)
     if forms := dates.forms_of(distinct, options.date_format):
         return _profile_dates(column, forms, head)
     looks = numerals.units_of(distinct[:_PROBED_VALUES])
@@ -154,6 +147,11 @@ def _profile_text(column: pa.Array, spelling: Spelling, head: Block, options: Re
     remarks = 2 * len(present) < len(column) and pc.mean(pc.count_substring(present, " ")).as_py() >= 2
     caveat = "numbers mixed with words or units" if mixed else ""
     return Profile("category" if few and not remarks else "text", spelling, caveat=caveat)
+
+
+def _profile_numbers(column: pa.Array, values: pa.Array, spelling: Spelling) -> Profile:
+    coded = pc.match_substring_regex(column, _NUMERIC_CODE).true_count > 0
+    return Profile("number", spelling, whole=_is_whole(values), coded=coded)
 
 
 def _mostly(column: pa.Array, pattern: str) -> bool:

@@ -50,26 +50,14 @@ def summarize_batches(batches: Iterable[Batch], scheduler: str, **settings: Any)
     """Summarize batches from this process on the cluster at `scheduler`, with only a few of them in memory at once."""
     settings = Settings.of(**settings).to_dict()
     # Finished summaries merge here: the scheduler keeps a task's rows for as long as anything there depends on it.
-    levels: list[list[Summarizer]] = [[]]
-
-    def collect(summarizer: Summarizer) -> None:
-        levels[0].append(summarizer)
-        for depth, level in enumerate(levels):
-            if len(level) == _FAN_IN:
-                levels.extend([[]] * (depth + 1 == len(levels)))
-                levels[depth + 1].append(_merged(*level))
-                level.clear()
-
-    with connect(scheduler) as client, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")  # Scattered rows would be lost with their worker.
-        running: deque[Any] = deque()
-        for first_row, group in _grouped(batches):
-            running.append(client.submit(_summarize_group, first_row, settings, *group, pure=False))
-            while len(running) > _TASKS_PER_THREAD * max(1, sum(client.nthreads().values())):
-                collect(running.popleft().result())
-        while running:
-            collect(running.popleft().result())
-    return _merged(*(summarizer for level in levels[::-1] for summarizer in level), Summarizer(**settings))
+    finished: list[Summarizer] = []
+    with connect(scheduler) as client:
+        for count, summarizer in enumerate(_summaries(client, batches, settings), 1):
+            finished.append(summarizer)
+            while count % _FAN_IN == 0:  # as digits carry, so that merges make a tree
+                finished[-_FAN_IN:] = [_merged(*finished[-_FAN_IN:])]
+                count //= _FAN_IN
+    return _merged(*finished, Summarizer(**settings))
 
 
 def connect(scheduler: str) -> Any:
@@ -126,6 +114,20 @@ def _cut(in_memory: dict[str, Any], lengths: Sequence[int]) -> dict[str, list[An
         name: [delayed(getattr(checked, name)[start:end], traverse=False) for start, end in bounds]
         for name in in_memory
     }
+
+
+def _summaries(client: Any, batches: Iterable[Batch], settings: dict[str, Any]) -> Iterator[Summarizer]:
+    """Yield the workers' summaries in the batches' order, with a few tasks for each thread under way."""
+    running: deque[Any] = deque()
+    for first_row, group in _grouped(batches):
+        # Scattered rows would be lost with their worker, so they go in the task.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            running.append(client.submit(_summarize_group, first_row, settings, *group, pure=False))
+        while len(running) > _TASKS_PER_THREAD * max(1, sum(client.nthreads().values())):
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
 
 
 def _grouped(batches: Iterable[Batch]) -> Iterator[tuple[int, list[Batch]]]:
