@@ -1,6 +1,6 @@
 """The user's rows as columns of text, to print or to write as CSV."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -28,7 +28,7 @@ def sheet_of(rows: Sequence[Row]) -> Sheet:
     return {name: _spelled(column) for name, column in columns.items()}
 
 
-def in_front(ours: dict[str, Iterable[object]], sheet: Sheet) -> Sheet:
+def in_front(ours: Mapping[str, Iterable[object]], sheet: Sheet) -> Sheet:
     """Put columns of ours before the user's."""
     return {unused_name(name, sheet): _texts(values) for name, values in ours.items()} | sheet
 

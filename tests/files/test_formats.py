@@ -277,7 +277,7 @@ def archive(**members):
         (archive(**{"a.csv": "1"}), "unpack it first"),
         (b"\xd0\xcf\x11\xe0 and so on", "old or password-protected Excel"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "nor a binary format that can be read"),
-        (b"SQLite format 3\0", "nor one of the formats that can be read"),
+        (b"SQLite format 3" + bytes(80), "nor one of the formats that can be read"),
     ],
     ids=lambda value: value if isinstance(value, str) else "file",
 )

@@ -54,7 +54,7 @@ def _read(source: Source, options: ReadOptions, indices: tuple[int, int] | None)
         first = next((text for text in texts if not text.data.isspace()), None)
         if first is None:
             return
-        if b"\0" in first.data.partition(b"\n")[0]:
+        if 4 * (opening := first.data[:1024]).count(0) > len(opening):
             raise source.error(
                 f"this is not text, nor one of the formats that can be read: {', '.join(FORMATS)}. "
                 "UTF-16 without a byte-order mark needs --encoding utf-16le"
