@@ -23,7 +23,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets, harness
-from epitomize.classification import IKSVMClassifier
+from epitomize import IKSVMClassifier
 from epitomize.classification.options import LANDMARK_METHODS
 from tests.server.helpers import NPY, npy, ok
 from tests.servers import Server

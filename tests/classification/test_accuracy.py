@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.classification import COMPARED, accuracy, halves
-from epitomize.classification import IKSVMClassifier
+from epitomize import IKSVMClassifier
 
 # In the order of COMPARED.
 DEFAULTS = {

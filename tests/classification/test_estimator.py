@@ -10,11 +10,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from epitomize import InvalidInputError
-from epitomize.classification import IKSVMClassifier
+from epitomize import IKSVMClassifier, InvalidInputError
 from epitomize.classification.options import METHODS, Options
+from epitomize.classification.splits import folds
 from epitomize.classification.training import held_out_accuracy
-from epitomize.classification.validation import folds
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 NAMES = np.array(["setosa", "versicolor", "virginica"])[SPECIES]

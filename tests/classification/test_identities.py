@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import KernelCenterer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
-from epitomize.classification import IKSVMClassifier
+from epitomize import IKSVMClassifier
 from epitomize.classification.corrections import correct
 from epitomize.classification.direct import constrained_ridge, dc_rounds, one_norm
 from epitomize.classification.kernels import fit_kernels
@@ -76,7 +76,7 @@ def test_kernels_follow_their_formulas():
     assert_close(decisions(X, X_NEW, kernel="sigmoid", gamma=1.0), decisions())
 
 
-def test_identity_1_training_rows_project_to_their_scores():
+def test_training_rows_project_to_their_scores():
     spectrum, Z = Spectrum.of(K), features(K, K)
     values = spectrum.values[: spectrum.rank]
     assert_close(np.sort(spectrum.values), VALUES, 1e-8)
@@ -87,7 +87,7 @@ def test_identity_1_training_rows_project_to_their_scores():
     assert_close(np.square(Z).sum(axis=1).mean(), 1, 1e-8)
 
 
-def test_identity_2_two_phase_flip_and_esvm_agree():
+def test_two_phase_flip_and_esvm_agree():
     values, vectors = np.linalg.eigh(KC * np.outer(Y, Y))
     dual = SVC(kernel="precomputed", C=4, tol=1e-9).fit(vectors * np.abs(values) @ vectors.T * np.outer(Y, Y), Y)
     alphas = np.zeros(len(Y))
@@ -100,12 +100,12 @@ def test_identity_2_two_phase_flip_and_esvm_agree():
 
 
 @pytest.mark.parametrize("method", ["two_phase", "clip", "flip", "shift", "plain"])
-def test_identity_3_a_semidefinite_kernel_gives_an_ordinary_svm(method):
+def test_a_semidefinite_kernel_gives_an_ordinary_svm(method):
     K, R = rbf_kernel(STANDARD), rbf_kernel(STANDARD_NEW, STANDARD)
     assert_close(decisions(K, R, method=method, energy=1), svm(K, R, C=4 / centred(K, R)[2]))
 
 
-def test_identity_3_holds_for_many_classes():
+def test_a_semidefinite_kernel_gives_an_ordinary_svm_for_many_classes():
     y = np.digitize(STANDARD[:, 0], [-0.7, 0, 0.7])
     K, R = rbf_kernel(STANDARD), rbf_kernel(STANDARD_NEW, STANDARD)
     ordinary = SVC(kernel="precomputed", C=4 / centred(K, R)[2], tol=1e-9).fit(K, y)
@@ -119,7 +119,7 @@ def test_corrections_of_an_indefinite_kernel():
     assert_close(decisions(method="square"), svm(KC @ KC / h, RC @ KC / h))
 
 
-def test_identity_4_linear_kernel_and_euclidean_distances_give_pca_scores():
+def test_linear_kernel_and_euclidean_distances_give_pca_scores():
     K, R = similarities("linear", X, X_NEW)
     scores = PCA().fit(STANDARD).transform(STANDARD_NEW) / np.sqrt(centred(K, R)[2])
     distances = similarities("precomputed_dissimilarity", cdist(STANDARD, STANDARD), cdist(STANDARD_NEW, STANDARD))
@@ -127,7 +127,7 @@ def test_identity_4_linear_kernel_and_euclidean_distances_give_pca_scores():
         assert_close(T * np.sign(T[0] * scores[0]), scores, 1e-8)
 
 
-def test_identity_5_units_sign_order_and_other_rows_do_not_matter():
+def test_units_sign_order_and_other_rows_do_not_matter():
     expected, order = decisions(), np.random.default_rng(1).permutation(len(Y))
     assert_close(decisions(7 * K + 3, 7 * R + 3), expected)
     assert_close(decisions(-K, -R), expected)
@@ -135,7 +135,7 @@ def test_identity_5_units_sign_order_and_other_rows_do_not_matter():
     assert_close(decisions(K, R[3:4]), expected[3:4], 1e-8)
 
 
-def test_identity_6_the_folded_model_is_a_linear_svm_on_the_features():
+def test_the_folded_model_is_a_linear_svm_on_the_features():
     model = IKSVMClassifier("precomputed", tol=1e-9).fit(K, Y)
     held = np.cumsum(np.sort(np.abs(VALUES))[::-1]) / np.abs(VALUES).sum()
     kept = int((held < 0.95).sum()) + 1
@@ -145,14 +145,14 @@ def test_identity_6_the_folded_model_is_a_linear_svm_on_the_features():
     assert_close(decisions(n_components=kept, energy=0.5), model.decision_function(R), 1e-12)
 
 
-def test_identity_6_with_every_row_a_landmark_the_features_are_the_exact_ones():
+def test_with_every_row_a_landmark_the_features_are_the_exact_ones():
     rows, options = np.arange(len(Y)), Options("precomputed", tol=1e-9)
     solver = Problem(K, (Y > 0).astype(int), options, rows, lambda: None).solver(fit_kernels(K, options)[0], rows)
     linear = LinearSVC(C=4, dual=False, tol=1e-12).fit(features(K, K), Y)
     assert_close(solver.solve(1.0, 4.0).scores(R)[:, 1], linear.decision_function(features(K, R)))
 
 
-def test_identity_7_one_norm_reaches_the_optimum_of_the_dual_program():
+def test_one_norm_reaches_the_optimum_of_the_dual_program():
     weights, bias = one_norm(Spectrum.of(K), Y, 4.0, lambda: None)
     hinge = np.maximum(1 - Y * (KC @ weights + bias), 0).sum()
     ones = np.ones(len(Y))
@@ -162,7 +162,7 @@ def test_identity_7_one_norm_reaches_the_optimum_of_the_dual_program():
     assert_close(decisions(method="one_norm"), RC @ weights + bias)
 
 
-def test_identity_7_dc_never_rises():
+def test_dc_never_rises():
     spectrum, values = Spectrum.of(K), [len(Y) / 2]
     for point in dc_rounds(spectrum, Y, 4.0):
         weights = spectrum.vectors[:, : spectrum.rank] @ point[:-1]
@@ -174,7 +174,7 @@ def test_identity_7_dc_never_rises():
     assert_close(decisions(method="dc"), RC @ weights + point[-1])
 
 
-def test_identity_8_krein_has_its_spread_and_contains_ridge_regression():
+def test_krein_has_its_spread_and_contains_ridge_regression():
     assert_close((decisions(K, K, method="krein") - Y.mean()).std(), 0.9 * Y.std())
     targets, flipped = Y - Y.mean(), np.abs(VALUES)
     spread = np.linalg.norm(targets @ VECTORS * flipped / (flipped + 1)) / np.sqrt(len(Y))
@@ -183,13 +183,13 @@ def test_identity_8_krein_has_its_spread_and_contains_ridge_regression():
     assert_close(RC @ weights, ridge.predict(RC @ composed(np.sign(VALUES))))
 
 
-def test_identity_8_holds_when_the_targets_miss_the_leading_component():
+def test_krein_has_its_spread_when_the_targets_miss_the_leading_component():
     spectrum = Spectrum.of(K)
     weights = constrained_ridge(spectrum, 1e-3 * spectrum.vectors[:, 5], 1.0, 0.7)
     assert_close((KC @ weights).std(), 0.7)
 
 
-def test_identity_9_a_star_is_not_euclidean():
+def test_a_star_is_not_euclidean():
     D = np.array([[0.0, 1, 1, 1], [1, 0, 2, 2], [1, 2, 0, 2], [1, 2, 2, 0]])
     report = IKSVMClassifier("precomputed_dissimilarity").fit(D, [0, 0, 1, 1]).spectrum_
     assert_close(Spectrum.of(-0.5 * D**2).scale, 1.0625, 1e-12)
@@ -198,7 +198,7 @@ def test_identity_9_a_star_is_not_euclidean():
     assert_close(report.negative_share, 0.25 / 4.25, 1e-12)
 
 
-def test_identity_10_catcortex(data_folder):
+def test_catcortex_gives_the_figures_of_an_independent_implementation(data_folder):
     with np.load(data_folder / "iksvm" / "catcortex.npz") as archive:
         D, y = archive["D"].astype(float), np.where(np.isin(archive["y"], np.unique(archive["y"])[:2]), 1, -1)
     train, test = np.split(np.random.RandomState(0).permutation(65), [32])
@@ -209,7 +209,7 @@ def test_identity_10_catcortex(data_folder):
     assert_close(model.decision_function(D[np.ix_(test[:3], train)]), [1.200561, 0.722449, 0.560689])
 
 
-def test_v1_an_indefinite_kernel_does_not_reverse_the_labels():
+def test_an_indefinite_kernel_does_not_reverse_the_labels():
     K = np.tanh(np.outer([1.0, 2.0], [1.0, 2.0]))
     assert_close(np.linalg.eigvalsh(K), [-0.090867, 1.851790], 1e-6)
     assert IKSVMClassifier("precomputed").fit(K, [1, -1]).predict(K).tolist() == [1, -1]

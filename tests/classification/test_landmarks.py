@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 from sklearn.svm import SVC
 
-from epitomize.classification import IKSVMClassifier
+from epitomize import IKSVMClassifier
 from epitomize.classification.options import LANDMARK_METHODS, METHODS
 
 ROWS = np.random.default_rng(0).normal(size=(30_000, 3))

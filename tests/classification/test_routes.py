@@ -127,7 +127,7 @@ def test_a_matrix_in_each_format(model, body):
     assert "0 or more" in refused(model.post(-MANHATTAN), 422)
 
 
-def test_v1_over_http(model):
+def test_an_indefinite_kernel_does_not_reverse_the_labels(model):
     K = np.tanh(np.outer([1.0, 2.0], [1.0, 2.0]))
     described = model.train({"similarities": K, "labels": [1, -1]})
     assert (described["accuracy"], described["held_out_rows"]) == (None, 0)

@@ -31,6 +31,11 @@ def test_overlapping_classes(classes, C, tol):
     assert_is_linear_svc(*blobs(6000, 12, classes, spread=12), C, tol)
 
 
+def test_the_loosest_tolerance_still_learns():
+    Z, y = blobs(200, 5, 2, spread=1)
+    assert np.array_equal(Z @ squared_hinge_svm(Z, y, 4, Options(tol=1), lambda: None)[:, 0] > 0, y)
+
+
 def test_a_pulse_stops_it():
     def pulse():
         raise TimeoutError

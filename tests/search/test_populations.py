@@ -27,7 +27,7 @@ def fit(samples, values, noise=0.0):
 
 
 @pytest.mark.parametrize("fitness", [(-1.0, -4.0), (-1.0, 2.0), (0.0, 0.0), (0.0, -np.inf)])
-def test_o3_the_fitter_parent_is_never_less_likely(fitness):
+def test_the_fitter_parent_is_never_less_likely(fitness):
     generator = draws.seeded(0)
     first = np.mean([pick_parent(generator, np.array(fitness)) == 0 for _ in range(4000)])
     assert first == pytest.approx(0.5 + 0.375 * np.sign(fitness[0] - fitness[1]), abs=0.03)

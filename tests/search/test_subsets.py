@@ -10,11 +10,11 @@ from benchmarks import baseline, datasets
 from epitomize import InvalidInputError, Settings, select
 from epitomize.offline.pool import Pool
 from epitomize.search.landscape import move, neighbour, visit
-from epitomize.search.subsets import CoverageSubsets, LogdetSubsets
+from epitomize.search.subset_problems import CoverageSubsets, LogdetSubsets
 from epitomize.settings import SEARCH_METHODS
 
 every_method = pytest.mark.parametrize("method", SEARCH_METHODS)
-O1 = np.array([[0], [0.5], [1], [2], [3.5], [4]])
+LINE = np.array([[0], [0.5], [1], [2], [3.5], [4]])
 LOGDET, COVERAGE = {"gamma": 0.5}, {"objective": "coverage", "scale": "none"}
 either_objective = pytest.mark.parametrize("objective", [LOGDET, COVERAGE], ids=["logdet", "coverage"])
 
@@ -44,8 +44,8 @@ def short(method):
 
 @every_method
 @pytest.mark.parametrize("start", ["greedy", "random"])
-def test_o1_runs_repeat_and_their_curves_end_at_the_optimum(method, start):
-    first, second = (select(O1, 3, method, gamma=0.5, seed=7, start=start, **short(method)) for _ in range(2))
+def test_runs_repeat_and_their_curves_end_at_the_optimum(method, start):
+    first, second = (select(LINE, 3, method, gamma=0.5, seed=7, start=start, **short(method)) for _ in range(2))
     assert json.dumps(first.to_dict()) == json.dumps(second.to_dict())
     assert sorted(first.vectors.ravel()) == [0, 2, 4]
     assert first.value == pytest.approx(1.035122, abs=1e-6)
@@ -54,10 +54,10 @@ def test_o1_runs_repeat_and_their_curves_end_at_the_optimum(method, start):
 
 
 @pytest.mark.parametrize("steps", [0, 50])
-def test_o2_annealing_returns_the_best_state_and_not_the_last(steps):
+def test_annealing_returns_the_best_state_and_not_the_last(steps):
     for seed in range(10):
         options = {"start": [0, 3, 5], "temperature": 1e9, "cooling": 1, "max_evaluations": steps, "seed": seed}
-        summary = select(O1, 3, "annealing", gamma=0.5, **options)
+        summary = select(LINE, 3, "annealing", gamma=0.5, **options)
         assert (sorted(summary.vectors.ravel()), summary.evaluations) == ([0, 2, 4], steps)
 
 
@@ -155,7 +155,7 @@ def test_with_no_choice_to_make_nothing_is_searched(method, objective, X, pinned
 
 
 def test_a_short_start_is_completed_and_copies_stand_for_each_other():
-    summary = select(np.vstack([O1, O1]), 3, "hill_climbing", gamma=0.5, start=[7], max_evaluations=0)
+    summary = select(np.vstack([LINE, LINE]), 3, "hill_climbing", gamma=0.5, start=[7], max_evaluations=0)
     assert sorted(summary.indices) == [1, 3, 5]
 
 
@@ -205,7 +205,7 @@ def test_from_a_random_start_each_method_nears_greedy_on_real_data(reference):
 )
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InvalidInputError, match=message):
-        select(O1, 3, **{"method": "annealing"} | options)
+        select(LINE, 3, **{"method": "annealing"} | options)
 
 
 def test_a_table_of_distances_that_would_not_fit_is_refused():

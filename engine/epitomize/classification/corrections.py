@@ -21,10 +21,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from epitomize.classification.inputs import ConstantKernelError
+from epitomize.classification.spectrum import Spectrum
 from epitomize.compiled import Floats
-
-from .inputs import ConstantKernelError
-from .spectrum import Spectrum
 
 
 class Correction(NamedTuple):

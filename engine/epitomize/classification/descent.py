@@ -25,7 +25,7 @@ class Descent:
         self._features = features
         self._duals = np.zeros_like(y)
         self._ridge = 1 / (2 * C)
-        self._tol = tol
+        self._tol = min(tol, 0.5)  # every row pulls by 1 at the start, which must not pass for the end
         self._generator = seeded(seed)
         self._visits_left = _MAX_VISITS * features.shape[1]
 

@@ -9,11 +9,10 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import brentq, linprog, minimize
 
+from epitomize.classification.options import Pulse
+from epitomize.classification.spectrum import Spectrum
 from epitomize.compiled import Floats
 from epitomize.errors import NumericalError
-
-from .options import Pulse
-from .spectrum import Spectrum
 
 _DC_ROUNDS = 300
 _KREIN_SPREAD = 0.9
@@ -114,8 +113,7 @@ def constrained_ridge(spectrum: Spectrum, targets: Floats, penalty: float, sprea
     else:  # the targets have no part in the cheapest direction, which then takes up the rest of the radius
         fitted = pull / (poles + 1e-12 * reach)
         fitted[0] = np.sqrt(max(radius**2 - fitted[1:] @ fitted[1:], 0.0))
-    weights: Floats = vectors @ (fitted / values)
-    return weights
+    return vectors @ (fitted / values)
 
 
 DIRECT_METHODS = {"one_norm": one_norm, "dc": dc, "krein": krein}

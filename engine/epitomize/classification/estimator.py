@@ -11,11 +11,10 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
-from epitomize.compiled import Floats, Ints
+from epitomize.classification.options import MATRIX_KERNELS, Options
+from epitomize.classification.training import train
+from epitomize.compiled import Floats
 from epitomize.errors import InvalidInputError
-
-from .options import MATRIX_KERNELS, Options
-from .training import train
 
 _TYPES = [np.float64, np.float32]
 
@@ -133,7 +132,7 @@ class IKSVMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return each row's label."""
-        best: Ints = self._scores(X).argmax(axis=1)
+        best = self._scores(X).argmax(axis=1)  # first, since it checks that there is a fit
         return self.classes_[best]
 
     def __sklearn_tags__(self) -> Tags:

@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from epitomize.classification.options import MATRIX_KERNELS, Options
 from epitomize.compiled import Ints, Reals
 from epitomize.errors import InvalidInputError
 from epitomize.settings import MAX_MAGNITUDE
-
-from .options import MATRIX_KERNELS, Options
 
 
 class ConstantKernelError(InvalidInputError):
@@ -28,11 +27,6 @@ def check_training(X: Reals, labels: Ints, options: Options) -> None:
             "the rows form a square symmetric matrix, which is seldom a table of vectors: use kernel 'precomputed' for "
             "similarities or 'precomputed_dissimilarity' for distances; if they are vectors, use 'rbf' or 'sigmoid'"
         )
-
-
-def with_every_class(rows: Ints, labels: Ints) -> Ints:
-    """Return these rows and the first of each class, in order."""
-    return np.union1d(rows, np.unique(labels, return_index=True)[1])
 
 
 def check_values(X: Reals, kernel: str) -> None:

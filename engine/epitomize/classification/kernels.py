@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from epitomize import checks
+from epitomize.classification.inputs import ConstantKernelError
+from epitomize.classification.options import MATRIX_KERNELS, VECTOR_KERNELS, Options
 from epitomize.compiled import Floats, Ints, Reals
 from epitomize.container import Tree, array_at
+from epitomize.distances import squared_norms
 from epitomize.lazy import lazy
-
-from .inputs import ConstantKernelError
-from .options import MATRIX_KERNELS, VECTOR_KERNELS, Options
 
 _BLOCK_VALUES = 2**17
 
@@ -65,14 +65,14 @@ class VectorKernel:
             np.tanh(K, out=K)
         elif self.name == "rbf":
             K -= self._half_squares
-            K -= _half_squares(X)[:, None]
+            K -= squared_norms(X)[:, None] / 2
             K *= 2 * self.gamma
             np.exp(K.clip(-200.0, 0.0, out=K), out=K)  # rounding can pass 0, and denormals are slow
         return K
 
     @lazy
     def _half_squares(self) -> Floats:
-        return _half_squares(self.anchors)
+        return squared_norms(self.anchors) / 2
 
 
 @dataclass(frozen=True)
@@ -124,8 +124,3 @@ def blocks(count: int, width: int) -> Iterator[slice]:
     """Cut `count` rows into blocks that stay in cache, yet are tall enough for a fast matrix product."""
     step = max(128, _BLOCK_VALUES // width)
     return (slice(start, start + step) for start in range(0, count, step))
-
-
-def _half_squares(X: Floats) -> Floats:
-    halves: Floats = np.vecdot(X, X) / 2
-    return halves

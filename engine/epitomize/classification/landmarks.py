@@ -3,13 +3,12 @@
 import numpy as np
 
 from epitomize import select
+from epitomize.classification.kernels import Kernel, VectorKernel
+from epitomize.classification.options import Options
+from epitomize.classification.splits import with_every_class
 from epitomize.compiled import Ints, Reals
 from epitomize.objectives.coverage import Coverage
 from epitomize.offline.medoids import coverage_greedy
-
-from .inputs import with_every_class
-from .kernels import Kernel, VectorKernel
-from .options import Options
 
 _CANDIDATES_PER_LANDMARK = 8
 _COLUMNS = 384
@@ -17,7 +16,7 @@ _COLUMNS = 384
 
 
 def choose_landmarks(X: Reals, labels: Ints, kernel: Kernel, options: Options) -> Ints:
-    """Return up to `n_landmarks` row numbers: a summary of a seeded sample in which every class occurs."""
+    """Return up to `n_landmarks` row numbers: random ones, or greedy's picks from a sample that holds every class."""
     random = np.random.default_rng(options.seed)
     shuffled = random.permutation(len(X))
     if options.landmarks == "random":

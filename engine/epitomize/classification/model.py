@@ -6,13 +6,12 @@ from typing import Self
 import numpy as np
 
 from epitomize import checks
+from epitomize.classification.inputs import check_values
+from epitomize.classification.kernels import Kernel, MatrixKernel, blocks, read_kernel
 from epitomize.compiled import Floats, Ints, Reals
 from epitomize.container import Tree, array_at
 from epitomize.errors import InvalidInputError
 from epitomize.lazy import lazy
-
-from .inputs import check_values
-from .kernels import Kernel, MatrixKernel, blocks, read_kernel
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,7 @@ class Model:
 
     def predict(self, X: Reals) -> Ints:
         """Return the number of each row's class."""
-        labels: Ints = self.scores(X).argmax(axis=1)
-        return labels
+        return self.scores(X).argmax(axis=1)
 
     def to_tree(self) -> Tree:
         """Return the model as arrays and JSON values, for `epitomize.container`."""
@@ -73,5 +71,4 @@ class Model:
         """A row for each pair of classes, with −1 at the first and 1 at the second."""
         first, second = np.triu_indices(self.classes, 1)
         identity = np.eye(self.classes)
-        contests: Floats = identity[second] - identity[first]
-        return contests
+        return identity[second] - identity[first]

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from epitomize.classification.options import Pulse
 from epitomize.compiled import Flags, Floats, Singles
-
-from .options import Pulse
 
 _MAX_STEPS = 200
 _GRAM_ROWS = 2048

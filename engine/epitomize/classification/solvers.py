@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from epitomize.classification.corrections import correct
+from epitomize.classification.direct import DIRECT_METHODS
+from epitomize.classification.kernels import Kernel, blocks
+from epitomize.classification.model import Model
+from epitomize.classification.options import FEATURE_METHODS, Options, Pulse
+from epitomize.classification.spectrum import Spectrum
+from epitomize.classification.splits import one_against_rest, with_every_class
+from epitomize.classification.svm import pairwise_svm, squared_hinge_svm
 from epitomize.compiled import Floats, Ints, Reals, Singles
-
-from .corrections import correct
-from .direct import DIRECT_METHODS
-from .inputs import with_every_class
-from .kernels import Kernel, blocks
-from .model import Model
-from .options import FEATURE_METHODS, Options, Pulse
-from .spectrum import Spectrum
-from .svm import one_against_rest, pairwise_svm, squared_hinge_svm
 
 _PAIRWISE_CLASSES = 100
 """Above this many classes, a column of weights for each pair would make the model too large."""

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from epitomize.classification.inputs import ConstantKernelError
 from epitomize.compiled import Floats
 from epitomize.lazy import lazy
-
-from .inputs import ConstantKernelError
 
 _NEGLIGIBLE = 1e-10
 
@@ -29,7 +28,9 @@ class Spectrum:
     def of(cls, K: Floats) -> "Spectrum":
         """Decompose a symmetric matrix."""
         offsets = K.mean(axis=0) - K.mean()
-        values, vectors = np.linalg.eigh(_centre(K, offsets))  # unlike SciPy's, it releases the GIL
+        centred = K - K.mean(axis=1, keepdims=True)
+        centred -= offsets
+        values, vectors = np.linalg.eigh(centred)  # unlike SciPy's, it releases the GIL
         order = np.argsort(-np.abs(values), kind="stable")
         values, largest = values[order], np.abs(values).max()
         if largest <= max(1e-12 * len(K) * np.abs(K).max(), 1e-200):
@@ -67,9 +68,3 @@ class Spectrum:
         Centring and scaling are linear, so they fold into the weights and cost nothing per row.
         """
         return (weights - weights.mean(axis=0)) / self.scale, -(self.offsets @ weights) / self.scale
-
-
-def _centre(K: Floats, offsets: Floats) -> Floats:
-    centred: Floats = K - K.mean(axis=1, keepdims=True)
-    centred -= offsets
-    return centred

@@ -1,25 +1,17 @@
 """Phase two: ordinary support vector machines, whose weights have one column for each decision."""
 
-from collections.abc import Iterator
 from itertools import combinations, islice
 
 import numpy as np
 from sklearn.svm import SVC
 
+from epitomize.classification.descent import Descent
+from epitomize.classification.newton import Newton
+from epitomize.classification.options import Options, Pulse
+from epitomize.classification.splits import one_against_rest
 from epitomize.compiled import Floats, Ints, Singles
 
-from .descent import Descent
-from .newton import Newton
-from .options import Options, Pulse
-
 _CLASSES_AT_ONCE = 32
-
-
-def one_against_rest(labels: Ints) -> Iterator[Floats]:
-    """Yield signs that set each class against the others. Two classes need only the second's."""
-    classes = int(labels.max()) + 1
-    for label in range(classes) if classes > 2 else [1]:
-        yield np.where(labels == label, 1.0, -1.0)
 
 
 def pairwise_svm(gram: Floats, labels: Ints, C: float, tol: float) -> tuple[Floats, Floats]:

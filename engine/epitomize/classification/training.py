@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from epitomize.classification.inputs import ConstantKernelError, check_training
+from epitomize.classification.kernels import fit_kernels
+from epitomize.classification.landmarks import choose_landmarks
+from epitomize.classification.model import Model
+from epitomize.classification.options import EXACT_ROWS, MATRIX_KERNELS, Options, Pulse
+from epitomize.classification.solvers import Problem
+from epitomize.classification.splits import folds
+from epitomize.classification.validation import ENOUGH_TO_COMPARE, choose
 from epitomize.compiled import Floats, Ints, Reals
-
-from .inputs import ConstantKernelError, check_training
-from .kernels import fit_kernels
-from .landmarks import choose_landmarks
-from .model import Model
-from .options import EXACT_ROWS, MATRIX_KERNELS, Options, Pulse
-from .solvers import Problem
-from .validation import ENOUGH_TO_COMPARE, choose, folds
 
 
 @dataclass(frozen=True)

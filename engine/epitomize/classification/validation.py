@@ -1,19 +1,17 @@
 """Choosing the kernel, energy and C by cross-validation on the training rows."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
 
-from epitomize.compiled import Ints
-
-from .inputs import ConstantKernelError, with_every_class
-from .kernels import Kernel
-from .solvers import Problem
+from epitomize.classification.inputs import ConstantKernelError
+from epitomize.classification.kernels import Kernel
+from epitomize.classification.solvers import Problem
+from epitomize.classification.splits import folds, with_every_class
 
 _ENERGIES = (0.5, 0.8, 0.9, 0.95, 0.99, 1.0)
 _CS = (1 / 16, 1 / 4, 1.0, 4.0, 16.0, 64.0)
@@ -32,25 +30,6 @@ class Choice(NamedTuple):
     kernel: int
     energy: float
     C: float
-
-
-def folds(labels: Ints, enough: int, seed: int) -> Iterator[tuple[Ints, Ints]]:
-    """Yield the training and test rows of up to 5 stratified folds, until `enough` rows have been tested.
-
-    There are as many folds as the smallest class has rows. But a class of one row always trains, and so do classes
-    of under 5 if they are a twentieth of the rows or less: a stray label must not halve what the others train on.
-    """
-    sizes = np.bincount(labels)[labels]
-    too_small = sizes < (5 if np.mean(sizes < 5) <= 0.05 else 2)
-    kept, rest = np.flatnonzero(too_small), np.flatnonzero(~too_small)
-    if not len(rest):
-        return
-    splitter = StratifiedKFold(min(5, sizes[rest].min()), shuffle=True, random_state=seed)
-    for train, test in splitter.split(rest, labels[rest]):
-        yield np.union1d(rest[train], kept), rest[test]
-        enough -= len(test)
-        if enough <= 0:
-            return
 
 
 def choose(problem: Problem, kernels: Sequence[Kernel]) -> Choice:

@@ -17,8 +17,15 @@ from epitomize.search.run import Run, bar
 _SMALL = 25_000
 _TINY = 5_000
 
-_Place = tuple[float, int, int, int, Neighbour]
-"""The fitness to beat, restarts made, moves in the detour, the next neighbour to score, and the best one so far."""
+
+class _Place(NamedTuple):
+    """Where a climb stands, which may be in the middle of a step."""
+
+    fitness: float  # of the state, before any detour
+    restarts: int
+    moves: int  # in the detour
+    scored: int  # how many neighbours
+    best: Neighbour  # of those; its position is −1 until one beats `fitness`
 
 
 class _Rules(NamedTuple):
@@ -47,17 +54,17 @@ def random_restart(run: Run) -> None:
 def _climb_from_starts(run: Run, restarts: int) -> None:
     problem, state = run.problem, run.start
     size = problem.length * problem.values * problem.neighbours
-    longest = int(size <= _SMALL)
-    first_longest = longest + (problem.distinct and size <= _TINY)
+    longest = 1 if size <= _SMALL else 0
+    first_longest = 2 if problem.distinct and size <= _TINY else longest
     rules = _Rules(problem.values, problem.distinct, problem.neighbours, restarts, first_longest, longest)
     climber = run.landscape, run.generator, rules, state, np.zeros((2, 2), dtype=np.int64)
     climb, place, going = problem.compiled(_climb), _facing(run.start_fitness, 0, 0), True
     while going and run.allowance:
         made, going, place = climb(*climber, place, run.allowance, run.bar)
-        run.restarts = place[1]
+        run.restarts = place.restarts
         run.spend(made)
-        run.offer(state, place[0])
-    position, value, reached = place[-1]
+        run.offer(state, place.fitness)
+    position, value, reached = place.best
     if position >= 0:  # the budget ended in the middle of a step
         state[position] = value
         run.offer(state, reached)
@@ -78,7 +85,7 @@ def _climb(
     Return the evaluations made, whether anything is left to try, and the new place.
     """
     made = 0
-    while made < count and place[0] <= record:
+    while made < count and place.fitness <= record:
         fitness, restarts, moves, first, best = place
         longest = rules.longest if restarts else rules.first_longest
         if moves > longest:
@@ -92,13 +99,13 @@ def _climb(
                 best = rival
         made += last - first
         if last < rules.neighbours:
-            place = fitness, restarts, moves, last, best
+            place = _Place(fitness, restarts, moves, last, best)
         elif best[0] >= 0:
             move(landscape, state, best[0], best[1])
             place = _facing(best[2], restarts, 0)
         else:
             place = _facing(fitness, restarts, _next_detour(landscape, rules, state, detour, moves, longest))
-            if place[2] > longest and restarts == rules.restarts:
+            if place.moves > longest and restarts == rules.restarts:
                 return made, False, place
     return made, True, place
 
@@ -106,7 +113,7 @@ def _climb(
 @helper
 def _facing(fitness: float, restarts: int, moves: int) -> _Place:
     """Return the place at which a step begins."""
-    return fitness, restarts, moves, 0, (-1, -1, bar(fitness))
+    return _Place(fitness, restarts, moves, 0, (-1, -1, bar(fitness)))
 
 
 @helper

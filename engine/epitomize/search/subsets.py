@@ -7,19 +7,15 @@ import numpy as np
 
 from epitomize import checks
 from epitomize.compiled import Ints
-from epitomize.distances import nearest, pairwise
+from epitomize.distances import nearest
 from epitomize.errors import InvalidInputError
-from epitomize.objectives.logdet import gram
-from epitomize.offline.costs import Costs
 from epitomize.offline.pool import Pool
-from epitomize.search.coverage_swaps import CoverageSwaps
-from epitomize.search.landscape import Landscape
-from epitomize.search.logdet_swaps import LogdetSwaps
 from epitomize.search.maximize import Search
 from epitomize.search.options import OPTION_NAMES, Options
-from epitomize.search.problem import Problem, integers
+from epitomize.search.problem import integers
 from epitomize.search.run import Cancel, Progress, Trace
 from epitomize.search.shortlist import SHORTLIST_SIZE, shortlist
+from epitomize.search.subset_problems import CoverageSubsets, LogdetSubsets
 from epitomize.settings import SEARCH_METHODS, Settings
 from epitomize.summary import Summary
 
@@ -81,9 +77,9 @@ class SubsetSearch:
             return _joined(baseline, trace, baseline.value)
         kind = CoverageSubsets if pool.settings.objective == "coverage" else LogdetSubsets
         problem = kind(pool, candidates, len(greedy) - pool.pins)
-        state = (
-            None if start is None else nearest(pool.coordinates[start[pool.pins :]], pool.coordinates[candidates])[0]
-        )
+        state = None
+        if start is not None:  # it may hold copies of candidates, which stand for them
+            state = nearest(pool.coordinates[start[pool.pins :]], pool.coordinates[candidates])[0]
         result = Search(problem, self.options, self.settings.seed, state).run(cancel, progress)
         summary = pool.summarize(candidates[result.state])
         if start is greedy and summary.value <= baseline.value:  # what the search took for a gain was rounding
@@ -112,42 +108,3 @@ def _joined(summary: Summary, trace: Trace, greedy_value: float) -> SearchSummar
         curve_evaluations=trace.curve_evaluations,
         stopped=trace.stopped,
     )
-
-
-class _Subsets(Problem):
-    """Sets of `slots` candidates, which join the pins. There is one neighbour for each candidate."""
-
-    distinct = True
-    cached = True
-
-    def __init__(self, pool: Pool, candidates: Ints, slots: int) -> None:
-        self.length, self.values = slots, len(candidates)
-        self._pool = pool
-        self._pins, self._candidates = pool.coordinates[: pool.pins], pool.coordinates[candidates]
-
-    @property
-    def neighbours(self) -> int:
-        return self.values
-
-
-class LogdetSubsets(_Subsets):
-    """Subsets scored by log-det."""
-
-    def landscape(self) -> Landscape:
-        pool = self._pool
-        matrix = gram(pairwise(np.vstack([self._pins, self._candidates])), pool.gamma, pool.settings.alpha or 1.0)
-        return LogdetSwaps.of(matrix, pool.pins, self.length)
-
-
-class CoverageSubsets(_Subsets):
-    """Subsets scored by coverage."""
-
-    def landscape(self) -> Landscape:
-        coverage = self._pool.backdrop.coverage
-        costs, table = Costs(coverage, self._candidates), np.empty((self.values, len(coverage.ground)), np.float32)
-        for candidate in range(self.values):
-            table[candidate] = costs.of(candidate)
-        fallback = coverage.start
-        if len(self._pins):
-            fallback = np.minimum(fallback, nearest(coverage.ground, self._pins)[1])
-        return CoverageSwaps.of(table, fallback / coverage.unit, coverage.empty_cost / coverage.unit, self.length)
