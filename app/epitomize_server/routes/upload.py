@@ -59,7 +59,7 @@ async def upload_file(request: Request, name: schemas.Name, options: Annotated[U
     def fingerprint() -> str:
         """The same bytes under other options are other points."""
         digest = xxh3_64(body)
-        digest.update(options.model_dump_json(exclude={"k"}, exclude_defaults=True).encode())
+        digest.update(options.model_dump_json(exclude_defaults=True).encode())
         return digest.hexdigest()
 
     def read() -> tuple["Upload", Stamp | None]:

@@ -111,8 +111,8 @@ class RedisStore(Store):
                 transaction.hset(record, "body", _uncopied(write.body))
             else:
                 transaction.lset(log, -1, _uncopied(write.entry))
-            await transaction.execute()
-        return True
+            outcome, _ = await transaction.execute()
+        return bool(outcome == scripts.WRITTEN)
 
     def _swap_arguments(self, name: str, write: Write) -> list[Any]:
         ttl = "" if write.ttl_seconds is None else math.ceil(write.ttl_seconds * 1000)

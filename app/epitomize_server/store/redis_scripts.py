@@ -1,4 +1,4 @@
-"""The Lua scripts that make each of the Redis store's operations atomic.
+"""The Lua scripts that make the Redis store's operations atomic.
 
 KEYS are the record's hash, its log, its shard's index of names, and that shard's expiry times.
 Redis does not undo a script that fails halfway, and checks its memory limit only at a script's first write.
