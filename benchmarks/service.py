@@ -10,7 +10,9 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -59,20 +61,21 @@ def post_all(stream: Stream, bodies: list[bytes], headers: dict[str, str]) -> No
     connection.close()
 
 
-def pipeline_all(stream: Stream, bodies: list[bytes]) -> None:
+def pipeline_all(stream: Stream, bodies: Sequence[bytes | str]) -> None:
+    """Send numbered frames without waiting, and then read the replies."""
     with connect(f"{stream.server.ws_url}{stream.path}/ws?producer=p&seq=0", proxy=None, max_queue=None) as socket:
         for body in bodies:
             socket.send(body)
         assert all(json.loads(socket.recv())["accepted"] for _ in bodies)
 
 
-def ingest(server: Server, send: Callable[[Stream], None], **settings: float) -> Callable[[], None]:
+def ingest(server: Server, send: Callable[[Stream], None], k: int = K, **settings: float) -> Callable[[], None]:
     """Return a call that creates a stream, fills it and reads its summary."""
 
     def call() -> None:
-        stream = Stream(server, next(_names)).create(k=K, **settings)
+        stream = Stream(server, next(_names)).create(k=k, **settings)
         send(stream)
-        assert len(stream.summary()["exemplars"]) == K
+        assert len(stream.summary(vectors=False)["exemplars"]) == k
 
     return call
 
@@ -141,23 +144,39 @@ def request_rows(server: Server, folder: Path, read: Stream) -> Iterator[Row]:
     yield compared("an unchanged summary, 32 connections", reading, "a bare FastAPI route", theirs, "requests/s")
 
 
-def latency_rows(server: Server, read: Stream, rows: np.ndarray) -> Iterator[Row]:
-    bodies, done = [npy(part) for part in batches(rows, 20_000)], threading.Event()
+@contextmanager
+def flooding(server: Server, bodies: list[bytes]) -> Iterator[None]:
+    """Keep filling new streams as fast as they are stored."""
+    done = threading.Event()
 
     def flood() -> None:
         while not done.is_set():
             post_all(Stream(server, next(_names)).create(k=K, gamma=GAMMA), bodies, NPY)
 
-    def p99s() -> list[float]:
-        return [wrk(f"{server.url}{read.path}/summary", connections)[1] for connections in (1, 32)]
+    with ThreadPoolExecutor(1) as thread:
+        producer = thread.submit(flood)
+        try:
+            yield
+        finally:
+            done.set()
+    producer.result()
 
-    idle, producer = p99s(), threading.Thread(target=flood)
-    producer.start()
-    busy = p99s()
-    done.set()
-    producer.join()
-    for readers, ours, theirs in zip(("1 connection", "32 connections"), busy, idle, strict=True):
-        yield compared(f"p99 of a read beside full ingest, {readers}", ours, "the same when idle", theirs, "µs")
+
+def latency_rows(server: Server, folder: Path, read: Stream, rows: np.ndarray) -> Iterator[Row]:
+    bodies, url = [npy(part) for part in batches(rows, 20_000)], f"{server.url}{read.path}/summary"
+    idle, busy = [], []
+    with BareRoute(folder) as bare:
+        loads = {
+            "a read beside full ingest, 1 connection": (url, 1),
+            "a read beside full ingest, 32 connections": (url, 32),
+            "a bare FastAPI route beside that ingest, 1 connection": (bare.url, 1),
+        }
+        for _ in range(3):
+            idle.append([wrk(*load)[1] for load in loads.values()])
+            with flooding(server, bodies):
+                busy.append([wrk(*load)[1] for load in loads.values()])
+    for what, ours, theirs in zip(loads, np.median(busy, axis=0), np.median(idle, axis=0), strict=True):
+        yield compared(f"p99 of {what}", ours, "the same when idle", theirs, "µs")
 
 
 def start_row(folder: Path, store: str) -> Row:
@@ -190,7 +209,7 @@ def main() -> None:
                 *binary_rows(server, rows),
                 json_row(server, rows[:200_000]),
                 *request_rows(server, folder, read),
-                *latency_rows(server, read, rows),
+                *latency_rows(server, folder, read, rows),
                 start_row(folder, redis.url),
             ]
     harness.publish("service", ("what", "Epitomize", "beside", "its figure", "ratio"), table)
