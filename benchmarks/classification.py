@@ -1,6 +1,6 @@
 """Accuracy and time of the classifier.
 
-    python -m benchmarks.classification [methods] [speed] [served] [landmarks] [scale] [tuned]
+    python -m benchmarks.classification [methods] [speed] [served] [landmarks] [scale]
 
 With no argument it runs them all.
 """
@@ -30,6 +30,7 @@ from tests.servers import Server
 
 SMALL_SETS = "leukemia allaml colon prostate_ge tox_171 catcortex protein newsgroups woodyplants50".split()  # noqa: SIM905
 COMPARED = ("two_phase", "plain", "clip", "flip", "shift", "square", "one_norm", "dc", "krein")
+SLOW_TO_TUNE = ("one_norm", "dc")
 RACES = (
     ("synthetic", 100_000, "rbf"),
     ("synthetic", 20_000, "sigmoid"),
@@ -37,8 +38,8 @@ RACES = (
     ("weather", 14_000, "sigmoid"),
     ("banking77_minilm", 10_000, "rbf"),
     ("banking77_minilm", 10_000, "sigmoid"),
-    ("pendigits", 8793, "rbf"),
-    ("pendigits", 8793, "sigmoid"),
+    ("pendigits", 9000, "rbf"),
+    ("pendigits", 9000, "sigmoid"),
     ("pendigits", 2000, "rbf"),
     ("pendigits", 200, "rbf"),
 )
@@ -84,33 +85,28 @@ def timed(call: Callable[..., object], *arguments: object) -> tuple[object, floa
     return call(*arguments), time.perf_counter() - start
 
 
-def small_table(name: str, compared: tuple[str, ...], tune: bool) -> None:
-    """Publish each method's accuracy on the small sets, beside a linear SVM that takes the same rows as vectors."""
-    negative, results = [], []
+def methods() -> None:
+    """Each method's accuracy on the small sets, beside a linear SVC that takes the same rows as vectors."""
+    negative, results, tuned = [], [], {method: [] for method in COMPARED if method not in SLOW_TO_TUNE}
     for data in SMALL_SETS:
         kernel, splits = halves(data)
-        models = [IKSVMClassifier(kernel, method, tune=tune) for method in compared]
+        models = [IKSVMClassifier(kernel, method) for method in COMPARED]
         models.append(make_pipeline(StandardScaler(), SVC(kernel="linear", C=4 / splits[0][0].shape[1])))
         results.append([timed(accuracy, model, splits) for model in models])
         negative.append(np.mean([IKSVMClassifier(kernel).fit(*split[:2]).spectrum_.negative_share for split in splits]))
+        for method, percents in tuned.items():
+            percents.append(accuracy(IKSVMClassifier(kernel, method, tune=True), splits))
     percent, seconds = np.moveaxis(np.array(results), 2, 0)
     rows = [
         [data, f"{share:.1%}", *(f"{cell:.1f}" for cell in cells)]
         for data, share, cells in zip(SMALL_SETS, negative, percent, strict=True)
     ]
+    tuned_means = [f"{np.mean(tuned[method]):.1f}" if method in tuned else "" for method in COMPARED]
     rows.append(["**mean**", "", *(f"**{cell:.1f}**" for cell in percent.mean(axis=0))])
     rows.append(["ms a split", "", *(f"{100 * cell:.0f}" for cell in seconds.mean(axis=0))])
-    harness.publish(name, ["data", "negative share", *(f"`{method}`" for method in compared), "linear `SVC`"], rows)
-
-
-def methods() -> None:
-    """Every method with its defaults."""
-    small_table("classification-methods", COMPARED, tune=False)
-
-
-def tuned() -> None:
-    """The quick methods with `tune=True`."""
-    small_table("classification-tuned", tuple(name for name in COMPARED if name not in ("one_norm", "dc")), tune=True)
+    rows.append(["mean with `tune=True`", "", *tuned_means, ""])
+    header = ["data", "negative share", *(f"`{method}`" for method in COMPARED), "linear `SVC`"]
+    harness.publish("classification-methods", header, rows)
 
 
 def measure(model: IKSVMClassifier, split: Split) -> tuple[float, float, float]:
@@ -191,7 +187,7 @@ def _landmark_scores(way: str, split: Split) -> np.ndarray:
 
 def main() -> None:
     """Run the parts named on the command line."""
-    parts = {part.__name__: part for part in (methods, speed, served, landmarks, scale, tuned)}
+    parts = {part.__name__: part for part in (methods, speed, served, landmarks, scale)}
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             parts[name]()

@@ -45,7 +45,7 @@ def optimize(
         Annealing's first T and its factor c for each proposal. Each is calibrated unless given.
     population : int, default 200
     keep : float, default 0.1
-        The fittest share of a generation, which survives (genetic) or which the tree is fitted to (mimic).
+        The fittest share of a generation, which survives. Mimic fits its tree to it.
     mutation : float, default 1 / length
         The chance that each position of a child changes (genetic).
 
