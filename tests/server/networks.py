@@ -22,11 +22,14 @@ def redis_cluster(folder):
 
 
 class Relay:
-    """Passes connections on to a port. After `lose_reply()`, it cuts one whose request has been answered."""
+    """Passes connections on to a port. After `lose_reply()`, it cuts one whose request has been answered.
 
-    def __init__(self, target_port, request_mark=b""):
+    That is the next request with `request_mark` in it, at the part of its reply that has `reply_mark`.
+    """
+
+    def __init__(self, target_port, request_mark=b"", reply_mark=b""):
         self.target_port = target_port
-        self._mark = request_mark
+        self._request_mark, self._reply_mark = request_mark, reply_mark
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._armed = threading.Semaphore(0)
         self.port = self._listener.getsockname()[1]
@@ -56,7 +59,7 @@ class Relay:
             threading.Thread(target=self._pass_requests, args=[caller, target, doomed], daemon=True).start()
             try:
                 while reply := target.recv(65536):
-                    if doomed.is_set():
+                    if doomed.is_set() and self._reply_mark in reply:
                         self.lost += 1
                         return self.before_cutting()
                     caller.sendall(reply)
@@ -66,7 +69,7 @@ class Relay:
     def _pass_requests(self, caller, target, doomed):
         with suppress(OSError):
             while request := caller.recv(65536):
-                if self._mark in request and self._armed.acquire(blocking=False):
+                if self._request_mark in request and self._armed.acquire(blocking=False):
                     doomed.set()
                 target.sendall(request)
         _hang_up(target)

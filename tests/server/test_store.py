@@ -165,7 +165,8 @@ async def test_a_lost_reply_is_never_taken_for_a_lost_race(connect, redis_server
         for _ in range(later_writes):
             await direct.write(kind, "a", await direct.token(kind, "a"), {})
 
-    with Relay(redis_server.port, b"EVALSHA" if times == 1 else b"EXEC") as relay:
+    # Redis answers a transaction's first commands before it has run any, so the cut waits for the script's 1.
+    with Relay(redis_server.port, b"EVALSHA" if times == 1 else b"EXEC", reply_mark=b":1\r\n") as relay:
         store = await connect(f"redis://127.0.0.1:{relay.port}")
         token = await store.write(kind, "a", None, {})
         relay.before_cutting = lambda: asyncio.run_coroutine_threadsafe(write_on_top(), loop).result()
