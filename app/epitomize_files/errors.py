@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from epitomize.errors import InvalidInputError
 
+WHICH_MARK = "may have a decimal mark or a thousands mark; name the file's decimal mark with --decimal . or --decimal ,"
+
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = 60
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from epitomize_files import cells, dates, numerals
 from epitomize_files.blocks import Block
-from epitomize_files.errors import quoted
+from epitomize_files.errors import WHICH_MARK, quoted
 from epitomize_files.numerals import Spelling
 from epitomize_files.options import ReadOptions
 
@@ -162,12 +162,7 @@ def _mostly(column: pa.Array, pattern: str) -> bool:
 def decimal_doubt(column: pa.Array, doubted: str, block: Block) -> Doubt | None:
     """Find a 1,234 or, in a file that may write 1,5, a 1.234."""
     row = pc.index(pc.match_substring_regex(column, doubted), True).as_py()
-    if row < 0:
-        return None
-    message = (
-        "may have a decimal mark or a thousands mark; name the file's decimal mark with --decimal . or --decimal ,"
-    )
-    return Doubt(block.place(row), f"{quoted(column[row].as_py())} {message}")
+    return None if row < 0 else Doubt(block.place(row), f"{quoted(column[row].as_py())} {WHICH_MARK}")
 
 
 def _profile_dates(column: pa.Array, forms: list[str], head: Block) -> Profile:

@@ -72,6 +72,12 @@ def test_a_row_that_the_server_would_refuse_pushes_nothing(epitomize, server, na
     assert seen(server, name) is None
 
 
+def test_an_integer_that_the_server_would_round_pushes_nothing(epitomize, server, name):
+    Path("a.jsonl").write_text(json.dumps({"x": 1, "serial": 10**30 + 1}))
+    assert "the payload of row 0" in epitomize("push", "a.jsonl", name, "--columns", "x").error
+    assert seen(server, name) is None
+
+
 def test_a_batch_that_the_server_refuses_tells_what_was_pushed(epitomize, server, name):
     Path("a.csv").write_text("day,x\n2024-01-05,1\n2024-01-06,2\n")
     Path("b.csv").write_text("x\n3\n")

@@ -245,6 +245,14 @@ def test_a_workbook_keeps_numbers_dates_and_typed_text_apart():
     assert read(data, sheet="second").vectors == [[9]]
 
 
+def test_a_workbooks_text_with_a_point_is_not_guessed_beside_decimal_commas():
+    data = workbook(a=[["count", "heat"], ["12", "1,5"], ["2.850", 1.234]])
+    with pytest.raises(FileError, match=r"line 3: '2\.850' may have a decimal mark or a thousands mark"):
+        read(data)
+    assert read(data, decimal=",").vectors == [[12, 1.5], [2850, 1.234]]
+    assert read(workbook(a=[["count"], ["12"], ["2.850"]])).vectors == [[12], [2.85]]
+
+
 def archive(**members):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as packed:

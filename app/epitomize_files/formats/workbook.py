@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,13 +11,14 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from epitomize_files.blocks import Block
-from epitomize_files.errors import listed, quoted
+from epitomize_files.errors import WHICH_MARK, listed, quoted
 from epitomize_files.formats import delimited
 from epitomize_files.options import ReadOptions
 from epitomize_files.source import Source, Text
 
 _LOOK_ROWS = 100
 _PIECE_CHARACTERS = 1 << 20
+_TYPED_NUMBER = re.compile(r"[-+]?((?P<point>[1-9]\d{0,2}\.\d{3})|(?P<comma>[\d.]+,(\d\d?|\d{4,})))")
 
 
 def read(source: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Block]:
@@ -25,7 +27,8 @@ def read(source: Source, file: IO[bytes], options: ReadOptions) -> Iterator[Bloc
 
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which are not data
     book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-    texts = _texts(source, _choose(source, book.worksheets, options.sheet), options.decimal or ".")
+    rows = _rows(_choose(source, book.worksheets, options.sheet))
+    texts = _texts(source, rows if options.decimal else _unambiguous(source, rows), options.decimal or ".")
     for block in delimited.read(source, texts, replace(options, delimiter=",", quotes=True)):
         # Only cells typed as text have the user's spelling, so no column says how another is spelled.
         yield replace(block, traits=replace(block.traits, delimiter=None))
@@ -58,8 +61,20 @@ def _rows(sheet: Any) -> Iterator[list[Any]]:
         yield row
 
 
-def _texts(source: Source, sheet: Any, decimal: str) -> Iterator[Text]:
-    rows = _rows(sheet)
+def _unambiguous(source: Source, rows: Iterator[list[Any]]) -> Iterator[list[Any]]:
+    """Refuse the text 1.234 in a sheet that has text like 1,5. Once written as CSV, it would pass for a true number."""
+    first: dict[str, tuple[str, int]] = {}
+    for line, row in enumerate(rows, 1):
+        for cell in row:
+            if isinstance(cell, str) and (found := _TYPED_NUMBER.fullmatch(cell.strip())):
+                first.setdefault("point" if found["point"] else "comma", (cell, line))
+        if len(first) == 2:
+            cell, line = first["point"]
+            raise source.error(f"{quoted(cell)} {WHICH_MARK}", f"line {line}")
+        yield row
+
+
+def _texts(source: Source, rows: Iterator[list[Any]], decimal: str) -> Iterator[Text]:
     opening = list(islice(rows, _LOOK_ROWS))
     width = max(map(len, opening), default=0)
     out, line = io.StringIO(), 1
