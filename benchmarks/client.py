@@ -4,6 +4,7 @@ import asyncio
 import io
 import itertools
 import tempfile
+from collections.abc import Iterator
 from functools import partial
 
 import httpx
@@ -21,24 +22,29 @@ def _new_name() -> str:
     return f"run-{next(_NUMBERS)}"
 
 
-def _by_hand(http: httpx.Client, rows: np.ndarray, step: int) -> None:
+def _requests(rows: np.ndarray, step: int) -> Iterator[dict]:
     path = f"/v1/streams/{_new_name()}/points"
     for start in range(0, len(rows), step):
         body = io.BytesIO()
         np.save(body, rows[start : start + step])
-        http.post(path, content=body.getvalue(), headers={"Content-Type": "application/x-npy"}).raise_for_status()
+        yield {"url": path, "content": body.getvalue(), "headers": {"Content-Type": "application/x-npy"}}
 
 
-def _added(client: Client, calls: list[np.ndarray]) -> None:
+def _by_hand(http: httpx.Client, rows: np.ndarray, step: int) -> None:
+    for request in _requests(rows, step):
+        http.post(**request).raise_for_status()
+
+
+async def _awaited_by_hand(url: str, rows: np.ndarray, step: int) -> None:
+    async with httpx.AsyncClient(base_url=url, verify=False) as http:  # Plain HTTP needs no certificates loaded.
+        for request in _requests(rows, step):
+            (await http.post(**request)).raise_for_status()
+
+
+def _added(client: Client, calls: list[np.ndarray], *extras: object) -> None:
     name = _new_name()
     for rows in calls:
-        client.add(name, rows)
-
-
-def _with_extras(client: Client, calls: list[np.ndarray], ids: np.ndarray, payloads: pa.Table) -> None:
-    name = _new_name()
-    for rows in calls:
-        client.add(name, rows, ids, payloads)
+        client.add(name, rows, *extras)
 
 
 async def _awaited(url: str, calls: list[np.ndarray]) -> None:
@@ -60,9 +66,10 @@ def _compare(server: Server, client: Client, label: str, rows: np.ndarray, per_c
     hand, *ours = harness.best_seconds(
         partial(_by_hand, server.http, rows, per_post),
         partial(_added, client, calls),
+        lambda: asyncio.run(_awaited_by_hand(server.url, rows, per_post)),
         lambda: asyncio.run(_awaited(server.url, calls)),
         partial(_pipelined, client, calls),
-        partial(_with_extras, client, calls, ids, pa.table({"row": ids, "text": ids.astype(str)})),
+        partial(_added, client, calls, ids, pa.table({"row": ids, "text": ids.astype(str)})),
     )
     return [label, f"{len(rows) / hand:,.0f}", *(f"{hand / seconds:.2f}×" for seconds in ours)]
 
@@ -77,8 +84,8 @@ def main() -> None:
             compare("100 rows a call", logs[:20_000], 100, 100),
             compare("1 row a call", logs[:300], 1, 1),
         ]
-    header = ["Input", "By hand, points/s", "`add`", "Async `add`", "Pipeline", "`add` with ids and payloads"]
-    harness.publish("client-speed", header, table)
+    ours = ["`add`", "Async by hand", "Async `add`", "Pipeline", "`add` with ids and payloads"]
+    harness.publish("client-speed", ["Input", "By hand, points/s", *ours], table)
 
 
 if __name__ == "__main__":

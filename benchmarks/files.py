@@ -1,4 +1,4 @@
-"""`epitomize select` on large files, beside Arrow's reader alone plus the engine alone. Each runs as a process."""
+"""`epitomize select` on large files and on each format, beside Arrow and the library. Each runs as a process."""
 
 import argparse
 import os
@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
@@ -34,6 +35,9 @@ for part in parts:
 stream.summary()
 print(spent + time.perf_counter() - start)
 """
+LIBRARY = "import sys, numpy, epitomize\ns = epitomize.Summarizer(); s.add(numpy.load(sys.argv[1])); s.summary()"
+WRITERS = {".arrow": "write_ipc", ".parquet": "write_parquet", ".csv": "write_csv", ".jsonl": "write_ndjson"}
+SHAPES = (100, 2), (2_000_000, 2), (200_000, 24), (5000, 1536)
 GROUP_ROWS = 200_000
 
 
@@ -90,6 +94,19 @@ def measure(folder: Path, suffix: str, size: float) -> list[object]:
     return [name, *times, f"{command / (reader + engine):.2f}", f"{peak:.0f} MiB", f"{small_peak:.0f} MiB"]
 
 
+def compare_formats(folder: Path, rows: int, width: int) -> list[str]:
+    """Return the table's row for one shape: the library on the bare numbers, then the command on each format."""
+    rng, matrix = np.random.default_rng(0), folder / "rows.npy"
+    X = (rng.normal(scale=3, size=(100, width))[rng.integers(100, size=rows)] + rng.normal(size=(rows, width))).round(4)
+    np.save(matrix, X)
+    frame = pl.DataFrame(X, orient="row").with_columns(id=pl.format("r{}", pl.int_range(rows)))
+    for suffix, writer in WRITERS.items():
+        getattr(frame, writer)(matrix.with_suffix(suffix))
+    selects = ([*COMMAND, "select", matrix.with_suffix(suffix)] for suffix in (".npy", *WRITERS))
+    commands = [[sys.executable, "-c", LIBRARY, matrix], *selects]
+    return [f"{rows:,} × {width:,}", *(f"{run(*command)[0]:.1f} s" for command in commands)]
+
+
 def main() -> None:
     """Measure and publish."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -99,8 +116,10 @@ def main() -> None:
     harness.publish("help-time", ["`epitomize --help`", "`epitomize select --help`"], [[f"{t:.2f} s" for t in helps]])
     with tempfile.TemporaryDirectory() as folder:
         rows = [measure(Path(folder), suffix, size) for suffix in READERS]
+        formats = [compare_formats(Path(folder), *shape) for shape in SHAPES]
     header = ["file", "reader alone", "engine alone", "`select`", "ratio to their sum", "peak memory", "at a tenth"]
     harness.publish("file-speed", header, rows)
+    harness.publish("format-speed", ["rows × columns", "library", ".npy", *WRITERS], formats)
 
 
 if __name__ == "__main__":

@@ -149,6 +149,8 @@ def _as_table(frame: Any) -> Any:
     import narwhals as nw
     import pyarrow as pa
 
+    if isinstance(frame, pa.Table):
+        return frame
     try:
         wrapped = nw.from_native(frame, eager_only=True)
         return wrapped.to_arrow().select(list(map(str, wrapped.columns)))  # Without the index of pandas.
