@@ -35,7 +35,8 @@ class Shelf:
         if isinstance(rows, Rows):
             self._parts.append(_only((positions, rows.table), wanted))
         else:
-            self._records.update(enumerate(rows, first))
+            kept = positions if wanted is None else wanted[wanted >= first]
+            self._records |= {position: rows[position - first] for position in kept.tolist()}
         if wanted is None:
             return
         self._records = {position: self._records[position] for position in self._records.keys() & wanted.tolist()}

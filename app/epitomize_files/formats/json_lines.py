@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, compress, count
 from typing import Any
 
 import pyarrow as pa
@@ -27,8 +27,9 @@ def read(source: Source, texts: Iterator[Text]) -> Iterator[Block]:
         yield from _blocks(source, _load(source, whole.data, whole.line), None)
         return
     for text in texts:
-        lines = {number: line for number, line in enumerate(text.data.splitlines(), text.line) if line.strip()}
-        yield from _blocks(source, [_load(source, line, number) for number, line in lines.items()], list(lines))
+        lines = text.data.splitlines()
+        numbers = list(compress(count(text.line), map(bytes.strip, lines)))  # of the lines that are not empty
+        yield from _blocks(source, [_load(source, lines[number - text.line], number) for number in numbers], numbers)
 
 
 def _load(source: Source, data: bytes, line: int) -> Any:
@@ -46,9 +47,9 @@ def _load(source: Source, data: bytes, line: int) -> Any:
 def _blocks(source: Source, rows: list[Any], lines: Sequence[int] | None) -> Iterator[Block]:
     place = rows_from(0) if lines is None else lines_at(lines)
     records = [{VECTOR: row} if isinstance(row, list) else row for row in rows]
-    for row, record in enumerate(records):
-        if not isinstance(record, dict):
-            raise source.error("a row must be an object or a list of numbers", place(row))
+    if set(map(type, records)) - {dict}:
+        row = next(row for row, record in enumerate(records) if not isinstance(record, dict))
+        raise source.error("a row must be an object or a list of numbers", place(row))
     if lines == [1] and not source.live and _holds_columns(records[0]):
         raise source.error('it holds columns, not rows; in pandas, save it with to_json(orient="records")')
     # Rows with many different keys make a table of mostly nulls, so the size of a block follows the count of keys.
