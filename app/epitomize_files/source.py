@@ -2,13 +2,11 @@
 
 import io
 import os
-import queue
 import stat
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self, cast
@@ -18,11 +16,10 @@ import webencodings
 from xopen import xopen
 
 from epitomize_files.errors import FileError, quoted
+from epitomize_files.pieces import arriving_pieces, full_pieces
 
 PIECE_BYTES = 8 << 20
 MAX_ROW_BYTES = 32 << 20
-FIRST_WAIT_SECONDS = 2.0
-WAIT_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -125,41 +122,10 @@ class Source:
             yield Text(rest + b"\n", line)
 
     def _pieces(self) -> Iterator[bytes]:
-        for piece in self._arrivals() if self.live else iter(lambda: self.stream.read(PIECE_BYTES), b""):
-            self.spend(len(piece))
-            self._ended = self._ended if self.live else not self.stream.peek(1)
-            yield piece
-
-    def _arrivals(self) -> Iterator[bytes]:
-        """Yield what a sender has written within a short wait. The first wait is longer, to plan on more rows."""
-        arrived: queue.Queue[bytes | Exception] = queue.Queue(maxsize=64)
-
-        def listen() -> None:
-            try:
-                while part := self.stream.read1(1 << 16):
-                    arrived.put(part)
-                arrived.put(b"")
-            except Exception as error:
-                arrived.put(error)
-
-        threading.Thread(target=listen, daemon=True).start()
-        wait = FIRST_WAIT_SECONDS
-        while part := arrived.get():
-            piece, deadline, self.paused = bytearray(), time.monotonic() + wait, True
-            with suppress(queue.Empty):
-                while part:
-                    if isinstance(part, Exception):
-                        raise part
-                    piece += part
-                    if len(piece) >= PIECE_BYTES:
-                        self.paused = False
-                        break
-                    part = arrived.get(timeout=max(0.0, deadline - time.monotonic()))
-            self._ended = not part
-            yield bytes(piece)
-            if self._ended:
-                return
-            wait = WAIT_SECONDS
+        for piece in (arriving_pieces if self.live else full_pieces)(self.stream, PIECE_BYTES):
+            self.spend(len(piece.data))
+            self.paused, self._ended = piece.paused, piece.last
+            yield piece.data
 
 
 def count_lines(data: bytes) -> int:

@@ -4,6 +4,8 @@ import io
 from types import SimpleNamespace
 
 import numpy as np
+import pyarrow.feather
+import pyarrow.parquet
 
 from epitomize_files import Choices, Reader, ReadOptions, Source
 
@@ -32,3 +34,11 @@ def saved(save, *values, **named):
     file = io.BytesIO()
     save(file, *values, **named)
     return file.getvalue()
+
+
+def parquet(table, **options):
+    return saved(lambda file: pyarrow.parquet.write_table(table, file, **options))
+
+
+def feather(table, **options):
+    return saved(lambda file: pyarrow.feather.write_feather(table, file, **options))

@@ -1,7 +1,10 @@
+import gzip
 import io
 import threading
 
-from epitomize_files import Reader, Source
+import pytest
+
+from epitomize_files import FileError, Reader, Source
 
 
 def test_progress_can_be_read_while_another_thread_closes_the_file():
@@ -26,3 +29,12 @@ def test_a_file_that_was_unpacked_but_kept_its_name_is_read(tmp_path):
     (tmp_path / "a.csv.gz").write_text("1,2\n")
     with Reader([Source.open(tmp_path / "a.csv.gz")]) as reader:
         assert next(iter(reader)).vectors.tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_live_sender_gives_all_its_rows_and_a_damaged_end_is_an_error(small_pieces, pack):
+    data = pack(b"\n".join(b"%d,1" % row for row in range(30_000)))
+    with Reader([Source("a.csv", io.BytesIO(data), live=True)]) as reader:
+        assert [row for chunk in reader for row in chunk.vectors[:, 0]] == list(range(30_000))
+    with pytest.raises(FileError, match=r"cut short|has 1 cell"):
+        list(Reader([Source("a.csv", io.BytesIO(data[:-2]), live=True)]))

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -15,13 +14,12 @@ import pyarrow.csv
 from epitomize_files.blocks import Block, Traits, unique_names
 from epitomize_files.errors import FileError, counted, quoted
 from epitomize_files.formats import layout as layouts
+from epitomize_files.formats import margins
 from epitomize_files.formats.layout import Layout
-from epitomize_files.numerals import is_plain_number
 from epitomize_files.options import ReadOptions
 from epitomize_files.source import MAX_ROW_BYTES, Source, Text, count_lines
 
 _LINE = re.compile(rb"[^\r\n]*(\r\n|\n|\r)")
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)
 
 
 def read(source: Source, texts: Iterator[Text], options: ReadOptions) -> Iterator[Block]:
@@ -30,14 +28,8 @@ def read(source: Source, texts: Iterator[Text], options: ReadOptions) -> Iterato
     layout = layouts.find(source, first, options)
     start = sum(len(line[0]) for line in islice(_LINE.finditer(first.data), layout.lines_above_data))
     texts = chain([Text(first.data[start:], first.line + layout.lines_above_data)], texts)
-    totals = None
-    for block in _without_unused_columns(source, _blocks(source, texts, layout), layout):
-        if totals is not None:
-            yield totals
-        totals = block.cut(len(block) - 1, len(block)) if _ends_in_totals(block) else None
-        yield block if totals is None else block.cut(0, len(block) - 1)
-    if totals is not None:
-        source.notes.append(f"the totals in {totals.place(0)} left out")
+    blocks = margins.without_unused_columns(source, _blocks(source, texts, layout), layout.header)
+    yield from margins.without_totals(source, blocks)
 
 
 def _blocks(source: Source, texts: Iterator[Text], layout: Layout) -> Iterator[Block]:
@@ -53,7 +45,7 @@ def _blocks(source: Source, texts: Iterator[Text], layout: Layout) -> Iterator[B
         unfinished = Text(rest, text.line + count_lines(text.data) - count_lines(rest) if rest else 0)
         if len(rest) > MAX_ROW_BYTES:
             break
-        if len(table := _without_empty_rows(table)):
+        if len(table := margins.without_empty_rows(table)):
             block = Block(table, partial(_place, text, layout), traits)
             if not told and count_lines(text.data) > len(table) and (row := _first_like_rows(table, layout)) >= 0:
                 told = True
@@ -126,44 +118,6 @@ def _first_like_rows(table: pa.Table, layout: Layout) -> int:
             wide = pc.greater_equal(pc.count_substring(column, layout.delimiter), layout.width - 1)
             found.append(pc.index(pc.and_(spans, wide), True).as_py())
     return int(min((row for row in found if row >= 0), default=-1))
-
-
-def _without_empty_rows(table: pa.Table) -> pa.Table:
-    empty = None
-    for column in table.itercolumns():
-        blank = pc.equal(pc.binary_length(pc.ascii_trim_whitespace(column)), 0)
-        empty = blank if empty is None else pc.and_(empty, blank)
-        if not pc.any(empty).as_py():
-            return table
-    return table.filter(pc.invert(empty))
-
-
-def _without_unused_columns(source: Source, blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:
-    """Drop the columns that have no name and no values, as a delimiter at the end of each line makes."""
-    unused = None
-    for block in blocks:
-        table = block.table
-        if unused is None:
-            nameless = [place for place, name in enumerate(layout.header or []) if not name]
-            unused = [table.column_names[place] for place in nameless if _first_filled(table[place]) < 0]
-        for name in unused:
-            if (row := _first_filled(table[name])) >= 0:
-                raise source.error(f"{name} has a value here but no name; give it one in the header", block.place(row))
-        yield replace(block, table=table.drop_columns(unused)) if unused else block
-
-
-def _first_filled(column: pa.ChunkedArray) -> int:
-    return int(pc.index(pc.not_equal(pc.ascii_trim_whitespace(column), ""), True).as_py())
-
-
-def _ends_in_totals(block: Block) -> bool:
-    """Tell whether the last row is the word "Total", which no row above has, and then only numbers."""
-    filled = ((column, cell) for column in block.table.itercolumns() if (cell := column[-1].as_py().strip()))
-    column, word = next(filled, (None, ""))
-    if len(block) < 3 or not _TOTAL.fullmatch(word) or np.count_nonzero(pc.match_substring(column, word)) > 1:
-        return False
-    numbers = [cell for _, cell in filled]
-    return bool(numbers) and all(map(is_plain_number, numbers))
 
 
 def _place(text: Text, layout: Layout, row: int) -> str:

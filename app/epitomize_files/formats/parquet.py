@@ -29,7 +29,7 @@ def read(source: Source) -> Iterator[Block]:
         bands = _bands(parquet)
         # Lists and long texts make a row's size unknown until some are read.
         probes = (parquet.iter_batches(min(rows, _PROBED_ROWS), columns=band, use_threads=False) for band in bands)
-        rows = min(rows, rows_per_block(*(batch for probe in probes for batch in islice(probe, 1))))
+        rows = min(rows, rows_per_block(*(plain(batch) for probe in probes for batch in islice(probe, 1))))
         done = 0
         for block in typed_blocks(_batches(source, parquet, bands, rows)):
             done += len(block)
