@@ -1,5 +1,7 @@
 """CSV that a spreadsheet opens as data: no cell can run as a formula."""
 
+import csv
+import io
 import re
 from collections.abc import Iterable, Sequence
 
@@ -42,4 +44,6 @@ def _field(text: str, delimiter: str) -> str:
     risky = text.startswith(("\t", "\r")) or text.lstrip().startswith(tuple("=+-@＝＋－＠"))
     if risky and text != "-" and not is_plain_number(text.strip(" ")):
         text = "'" + text
-    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in f'"\r\n{delimiter}') else text
+    line = io.StringIO()
+    csv.writer(line, delimiter=delimiter).writerow([text])
+    return line.getvalue().removesuffix("\r\n")
