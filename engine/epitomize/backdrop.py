@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from epitomize.compiled import Floats, Ints
-from epitomize.distances import nearest, pairwise
+from epitomize.distances import pairwise
 from epitomize.lazy import lazy
 from epitomize.metric import Metric
+from epitomize.neighbours import nearest
 from epitomize.objectives.coverage import Coverage
 from epitomize.objectives.logdet import gram, half_logdet
 from epitomize.offline.greedy import NO_DRAWS, logdet_greedy
@@ -72,7 +73,7 @@ class Backdrop:
         size, sampled = len(exemplars), self.sample.points
         if not size or not len(sampled):
             return np.full(size, 1 / max(size, 1))
-        owners = nearest(self.ground, self.metric.embed(exemplars.vectors))[0]
+        owners = nearest(sampled.vectors, self.metric.embed(exemplars.vectors), self.metric)[0]
         if self.sample.count == len(sampled):
             return np.bincount(owners, minlength=size) / len(sampled)
         others = owners[sampled.indices != exemplars.indices[owners]]

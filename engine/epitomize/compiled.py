@@ -1,6 +1,7 @@
 """How Numba kernels are compiled, and the array types that they take."""
 
 from collections.abc import Callable
+from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -29,9 +30,26 @@ def vector_kernel(function: _Function) -> _Function:
 
 
 def _compile(function: _Function, fastmath: set[str]) -> _Function:
-    from numba import njit  # The client shares this module's types, and must not wait for Numba.
+    """Return a function that Python and other kernels can call.
 
-    return cast(_Function, njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)(function))
+    Only a call from Python compiles an entry point. Compiling one for every kernel makes the first start a third longer.
+    """
+    # The client shares this module's types, and must not wait for Numba.
+    from numba import njit
+    from numba.extending import overload
+
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True}
+
+    @cache
+    def entry_point() -> Any:
+        return njit(cache=True, nogil=True, **options)(function)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return entry_point()(*arguments)
+
+    overload(call, strict=False, jit_options=options)(lambda *_: function)
+    return cast(_Function, call)
 
 
 def working_type(rows: NDArray[Any]) -> type[np.floating[Any]]:

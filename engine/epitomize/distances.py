@@ -1,13 +1,12 @@
-"""Squared Euclidean distances: exact for a pair, by matrix product for many, and nearest neighbours from both."""
-
-from collections.abc import Iterator
+"""Squared Euclidean distances: exact for a pair or a few, and by matrix product for many."""
 
 import numpy as np
 
 from epitomize.compiled import Floats, Ints, Reals, kernel, vector_kernel
 
-_TILE_VALUES = 1 << 17
 _CENTRE_ROWS = 9
+
+_Four = tuple[float, float, float, float]
 
 
 @vector_kernel
@@ -24,16 +23,49 @@ def squared_distance(rows: Floats, i: int, others: Floats, j: int) -> float:
 def squared_distances(rows: Floats, count: int, others: Floats, j: int, squared: Floats) -> None:
     """Fill `squared` with the exact squared distances from the first `count` rows to others[j]."""
     # Four rows at a time share the loop's overhead, which would otherwise be most of the cost.
-    for a in range(0, count, 4):
-        b, c, d = min(a + 1, count - 1), min(a + 2, count - 1), min(a + 3, count - 1)
-        for_a = for_b = for_c = for_d = 0.0
+    for first in range(0, count, 4):
+        (a, b, c, d), totals = _four(first, count), (0.0, 0.0, 0.0, 0.0)
         for column in range(rows.shape[1]):
-            value = others[j, column]
-            for_a += (rows[a, column] - value) ** 2
-            for_b += (rows[b, column] - value) ** 2
-            for_c += (rows[c, column] - value) ** 2
-            for_d += (rows[d, column] - value) ** 2
-        squared[a], squared[b], squared[c], squared[d] = for_a, for_b, for_c, for_d
+            four = rows[a, column], rows[b, column], rows[c, column], rows[d, column]
+            totals = _add_squares(totals, four, others[j, column])
+        squared[a], squared[b], squared[c], squared[d] = totals
+
+
+@vector_kernel
+def exact_pairwise(rows: Floats, others: Floats, same: bool) -> Floats:
+    """Return the exact squared distances from `rows` to `others`. Four by four, it is not held back by memory.
+
+    If both are the `same`, half is mirrored.
+    """
+    squared = np.empty((len(rows), len(others)))
+    for first in range(0, len(others), 4):
+        a, b, c, d = _four(first, len(others))
+        for start in range(first if same else 0, len(rows), 4):
+            p, q, r, s = _four(start, len(rows))
+            for_p = for_q = for_r = for_s = (0.0, 0.0, 0.0, 0.0)
+            for column in range(rows.shape[1]):
+                four = others[a, column], others[b, column], others[c, column], others[d, column]
+                for_p, for_q = _add_squares(for_p, four, rows[p, column]), _add_squares(for_q, four, rows[q, column])
+                for_r, for_s = _add_squares(for_r, four, rows[r, column]), _add_squares(for_s, four, rows[s, column])
+            for row, totals in (p, for_p), (q, for_q), (r, for_r), (s, for_s):
+                squared[row, a], squared[row, b], squared[row, c], squared[row, d] = totals
+    for i in range(len(rows) if same else 0):
+        for j in range(i):
+            squared[j, i] = squared[i, j]
+    return squared
+
+
+@kernel
+def _four(first: int, count: int) -> tuple[np.uint64, ...]:
+    """Return four rows from `first` on, of which the last of all may be repeated."""
+    second, third, fourth = min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
+    return np.uint64(first), np.uint64(second), np.uint64(third), np.uint64(fourth)
+
+
+@vector_kernel
+def _add_squares(totals: _Four, values: _Four, other: float) -> _Four:
+    a, b, c, d = values[0] - other, values[1] - other, values[2] - other, values[3] - other
+    return totals[0] + a * a, totals[1] + b * b, totals[2] + c * c, totals[3] + d * d
 
 
 @kernel
@@ -64,17 +96,6 @@ def pairwise(rows: Floats, others: Floats | None = None) -> Floats:
     return _finish(left @ right.T, squared_norms(left), squared_norms(right), rows, rows if others is None else others)
 
 
-def nearest(queries: Floats, targets: Floats, rank: int = 1) -> tuple[Ints, Floats]:
-    """Return each query's `rank`-th nearest target and the exact squared distance to it.
-
-    With rank 1, ties go to the first target. Memory does not grow with queries × targets.
-    """
-    found, squared = np.empty(len(queries), dtype=np.int64), np.empty(len(queries))
-    for part, products, query_norms, target_norms in _tiles(queries, targets):
-        _search(products, query_norms, target_norms, queries[part], targets, rank, found[part], squared[part])
-    return found, squared
-
-
 def first_copies(rows: Floats) -> Ints:
     """Return, for each row, the number of the first that equals it."""
     whole_rows = (rows + 0.0).view(np.dtype((np.void, rows.itemsize * rows.shape[1])))  # Adding turns -0.0 into 0.0.
@@ -87,17 +108,6 @@ def distinct_rows(rows: Floats) -> Ints:
     return np.flatnonzero(first_copies(rows) == np.arange(len(rows)))
 
 
-def _tiles(queries: Floats, targets: Floats) -> Iterator[tuple[slice, Floats, Reals, Reals]]:
-    centre = centre_of(targets)
-    centred = targets - centre
-    target_norms = squared_norms(centred)
-    step = max(128, _TILE_VALUES // (len(targets) + targets.shape[1]))
-    for start in range(0, len(queries), step):
-        part = slice(start, start + step)
-        tile = queries[part] - centre
-        yield part, tile @ centred.T, squared_norms(tile), target_norms
-
-
 @kernel
 def _finish(products: Floats, norms: Reals, other_norms: Reals, rows: Floats, others: Floats) -> Floats:
     """Turn centred inner products into squared distances, in place."""
@@ -108,68 +118,3 @@ def _finish(products: Floats, norms: Reals, other_norms: Reals, rows: Floats, ot
             if products[i, j] <= 1e-3 * (norms[i] + other_norms[j]):
                 products[i, j] = squared_distance(rows, i, others, j)
     return products
-
-
-@kernel
-def _search(
-    products: Floats,
-    query_norms: Reals,
-    target_norms: Reals,
-    queries: Floats,
-    targets: Floats,
-    rank: int,
-    found: Ints,
-    squared: Floats,
-) -> None:
-    """Fill `found` and `squared`. Products rule targets out, and those that rounding leaves in doubt are measured.
-
-    The targets are dealt into lanes. The lanes' least bounds give a cutoff, and only the lanes within it are searched.
-    """
-    count, error = len(targets), 1e-15 * (queries.shape[1] + 8)
-    lanes = min(count, 8 if rank == 1 else 3 * rank + 4)
-    least, best, owners = np.empty(lanes), np.empty(rank), np.zeros(rank, dtype=np.int64)
-    for i in range(len(queries)):
-        bounds = products[i]
-        for j in range(count):
-            bounds[j] = (1.0 - error) * (query_norms[i] + target_norms[j]) - 2.0 * bounds[j]
-        cutoff = _rank_of_lanes(bounds, least, rank)
-        cutoff += 8.0 * error * (query_norms[i] + abs(cutoff))
-        for place in range(rank):
-            best[place] = np.inf
-        for lane in range(lanes):
-            for j in range(lane, count if least[lane] <= cutoff else 0, lanes):
-                # Among many neighbours, which of two all but equal ones counts is of no matter.
-                if bounds[j] <= cutoff and (rank == 1 or max(bounds[j], 0.0) < (1.0 - 1e-9) * best[rank - 1]):
-                    exact = squared_distance(queries, i, targets, j)
-                    if exact < best[rank - 1] or (exact == best[rank - 1] and j < owners[rank - 1]):
-                        _insert(best, owners, exact, j)
-        found[i], squared[i] = owners[rank - 1], best[rank - 1]
-
-
-@kernel
-def _rank_of_lanes(values: Floats, least: Floats, rank: int) -> float:
-    """Fill `least` with each lane's least value, and return the `rank`-th least of those."""
-    lanes = len(least)
-    for lane in range(lanes):
-        least[lane] = values[lane]
-    for start in range(lanes, len(values), lanes):
-        part = values[start : start + lanes]
-        for lane in range(len(part)):
-            least[lane] = part[lane] if part[lane] < least[lane] else least[lane]
-    answer = -np.inf
-    for lane in range(lanes):
-        below = 0
-        for other in range(lanes):
-            below += least[other] < least[lane]
-        answer = least[lane] if below < rank and least[lane] > answer else answer
-    return answer
-
-
-@kernel
-def _insert(best: Floats, owners: Ints, value: float, owner: int) -> None:
-    """Put a value in its place in the ascending `best`, whose last entry drops out."""
-    place = len(best) - 1
-    while place > 0 and best[place - 1] > value:
-        best[place], owners[place] = best[place - 1], owners[place - 1]
-        place -= 1
-    best[place], owners[place] = value, owner

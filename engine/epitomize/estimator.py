@@ -8,7 +8,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from epitomize.batch import Batch
 from epitomize.compiled import Floats, Ints
-from epitomize.distances import nearest, pairwise
+from epitomize.distances import pairwise
+from epitomize.neighbours import nearest
 from epitomize.summarizer import Summarizer
 from epitomize.summary import Summary
 

@@ -70,10 +70,11 @@ class Points:
         return cls(*map(np.concatenate, zip(*(part._arrays() for part in parts), strict=True)))
 
     @classmethod
-    def union(cls, parts: Sequence["Points"]) -> "Points":
-        """Concatenate, keeping only the first entry for each index."""
+    def union(cls, parts: Sequence["Points"], *, ordered: bool = False) -> "Points":
+        """Concatenate, keeping only the first entry for each index. If `ordered`, sort by it."""
         joined = cls.join(parts)
-        return joined.take(np.sort(np.unique(joined.indices, return_index=True)[1]))
+        firsts = np.unique(joined.indices, return_index=True)[1]
+        return joined.take(firsts if ordered else np.sort(firsts))
 
     @property
     def ids(self) -> list[Id]:

@@ -10,6 +10,8 @@ from epitomize.compiled import Floats, Ints, kernel
 from epitomize.container import Tree
 from epitomize.points import Points, Source
 
+_DRAWS_AT_ONCE = 256
+
 
 @dataclass(slots=True, eq=False)
 class Sample:
@@ -95,14 +97,14 @@ def _mix(bits: np.uint64) -> np.uint64:
 def _draw(seed: int, count: int, arriving: int, size: int, capacity: int) -> tuple[Ints, Ints]:
     """Return the slots that change, ascending, and the last of the arriving rows that lands in each."""
     holders = np.full(min(capacity, size + arriving), -1)
-    for row in range(arriving):
-        position = count + row
-        slot = size if position < capacity else int(uniform(seed, position) * (position + 1))
-        if slot < size:
-            holders[slot] = row
-        elif slot < capacity:
-            holders[size] = row
-            size += 1
+    drawn = np.empty(_DRAWS_AT_ONCE, np.float64)
+    for start in range(0, arriving, len(drawn)):
+        for i in range(len(drawn)):  # Apart from the branches below, this vectorizes.
+            drawn[i] = uniform(seed, count + start + i) * (count + start + i + 1)
+        for i in range(min(len(drawn), arriving - start)):
+            if drawn[i] < capacity:
+                slot = size if count + start + i < capacity else min(int(drawn[i]), size)
+                holders[slot], size = start + i, size + (slot == size)
     slots, changed = np.empty(size, dtype=np.int64), 0
     for slot in range(size):
         if holders[slot] >= 0:

@@ -19,6 +19,7 @@ from epitomize.search.subsets import SubsetSearch
 from epitomize.settings import GREEDY_METHODS, MAX_WIDTH, METHODS, SEARCH_METHODS, STREAM_METHODS, Settings
 from epitomize.summarizer import Summarizer
 from epitomize.summary import Summary
+from epitomize.threads import using
 
 _GREEDY_BYTES = 1 << 30
 
@@ -36,6 +37,7 @@ def select(
     relevance: Any = None,
     diversity: float | None = None,
     kernel: str | Callable[[Any, Any], Any] | None = None,
+    threads: int = 1,
     **options: Any,
 ) -> Summary:
     """Return the k rows that best represent `X`.
@@ -52,6 +54,7 @@ def select(
     relevance : a finite score for each row, of any shift and units. The most relevant row comes first.
     diversity : with `relevance`, from 0 (the top k) to 1 (variety alone). The default is 0.5.
     kernel : "precomputed" if `X` is a semidefinite n × n matrix, or a function from two sets of rows to their matrix
+    threads : with `method="swap"`, how many may share the work. The result is the same.
     **options : the settings of `Summarizer`. A randomized search also takes those of `epitomize.search.optimize`,
         where `start` is "greedy" (the default), "random" or row numbers, and returns a `SearchSummary`.
 
@@ -62,11 +65,14 @@ def select(
     """
     ranked = relevance is not None or diversity is not None or kernel is not None
     if hasattr(X, "__dask_graph__"):
+        if threads != 1:
+            raise InvalidInputError("threads does not apply to a Dask collection; set its scheduler's workers instead")
         if ranked:
             raise InvalidInputError("relevance, diversity and kernel need rows in memory; call compute() on them first")
         stream = summarize_collection(X, ids, payloads, times, pinned, k=k, method=method, **options)
         return stream.summary(known=known)
-    batch = Batch.of(X, ids, payloads, times, pinned, max_width=_max_width(kernel))
+    with using(threads, applies=method == "swap"):
+        batch = Batch.of(X, ids, payloads, times, pinned, max_width=_max_width(kernel))
     if ranked:
         settings = _ranked_settings(k, method, known, relevance, diversity, kernel, options)
         return _select_ranked(batch, settings, relevance, diversity, kernel)
@@ -75,7 +81,7 @@ def select(
     settings = Settings.of(METHODS, k=k, method=method or _default_method(batch, k, options), **options)
     if settings.method in STREAM_METHODS:
         stream = Summarizer(**settings.to_dict())
-        stream.add(batch)
+        stream.add(batch, threads=threads)
         return stream.summary(known=known)
     pool = Pool.of(batch, settings, known)
     epsilon = settings.epsilon

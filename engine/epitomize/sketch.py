@@ -73,22 +73,23 @@ class Sketch:
         tail = len(source) - (len(source) - head) % self.block
         self._hold(source, 0, head)
         if self._buffered == self.block:
-            self.flush()
+            self._flush()
         if head < tail:
             self._process(source[head:tail])
         self._hold(source, tail, len(source))
 
-    def flush(self) -> None:
-        """Process the buffer, as a short block if need be."""
-        waiting, self._buffer, self._buffered = self._waiting(), [], 0
-        self._process(waiting)
+    def finish(self) -> None:
+        """Process all that waits, in the buffer and in the line of `swap`."""
+        self._flush()
+        if self.swap and self.swap.finish() and not self._suits():
+            self._retune(self._nothing)
 
     def settled(self) -> "Sketch":
         """Return a sketch with nothing waiting, for reading. This one does not change."""
-        if not self._buffered:
+        if not (self._buffered or (self.swap and len(self.swap.line()))):
             return self
         twin = self.copy()
-        twin.flush()
+        twin.finish()
         return twin
 
     def picks(self) -> Points:
@@ -102,10 +103,10 @@ class Sketch:
 
     def remains(self) -> Remains:
         """Return all that is retained."""
-        best = self.swap.picks() if self.swap else self.picks()
-        return Remains(
-            best, self.other.held() if self.other else self._nothing, self._waiting(), self.sample, self.ranges
-        )
+        best, spare = self.picks(), self.other.held() if self.other else self._nothing
+        if self.swap:
+            best, spare = self.swap.picks(), Points.join([spare, self.swap.line()]) if self.other else self.swap.line()
+        return Remains(best, spare, self._waiting(), self.sample, self.ranges)
 
     def successor(self, parts: Sequence[Remains]) -> "Sketch":
         """Return a new sketch of these remains together, with a fresh scale and a γ that starts from this one's."""
@@ -177,6 +178,10 @@ class Sketch:
             self._buffer.append(source.take(np.arange(start, stop)))
             self._buffered += stop - start
 
+    def _flush(self) -> None:
+        waiting, self._buffer, self._buffered = self._waiting(), [], 0
+        self._process(waiting)
+
     def _waiting(self) -> Points:
         if len(self._buffer) > 1:
             self._buffer = [Points.join(self._buffer)]
@@ -200,10 +205,13 @@ class Sketch:
         self.ranges = ranges if steady == len(taken) == len(span) else self.ranges and self.ranges.absorb(taken)[0]
         self.sample.add(taken)
         if not steady or not self._suits() or (self.sample.count >= self._next_review and not self._review()):
-            remains = self.remains()
-            last_block = taken.take(np.arange((len(taken) - 1) // self.block * self.block, len(taken)))
-            self._rebuild(remains.best, [remains.spare, last_block], rescale=not self.warm)
+            self._retune(taken[(len(taken) - 1) // self.block * self.block :])
         return len(taken)
+
+    def _retune(self, last_block: Source) -> None:
+        remains, all_sampled = self.remains(), self.sample.count <= self.sample.capacity
+        recent = [] if all_sampled else [last_block.take(np.arange(len(last_block)))]
+        self._rebuild(remains.best, [remains.spare, *recent], rescale=not self.warm)
 
     def _offer(self, span: Source) -> int:
         if self.swap:
@@ -239,7 +247,7 @@ class Sketch:
             if rescale or self.ranges.moved(self.sample.count, self._scale_limits):
                 origin, divisors = self.ranges.scale(self.sample.count)
                 self.metric = replace(self.metric, origin=origin, divisors=divisors)
-        self._reselect(best.in_order(), Points.union([*others, self.sample.points]).in_order())
+        self._reselect(best.in_order(), Points.union([*others, self.sample.points], ordered=True))
         self.warm = True
         if self.sample.count >= self._next_review:
             self._plan_review()

@@ -10,9 +10,9 @@ from epitomize import checks, container
 from epitomize.backdrop import Backdrop
 from epitomize.batch import Batch, checked_id
 from epitomize.compiled import Ints
-from epitomize.distances import nearest
 from epitomize.errors import ConflictError, UnknownPointError
 from epitomize.metric import Metric
+from epitomize.neighbours import nearest
 from epitomize.offline.pool import Pool
 from epitomize.panes import Panes
 from epitomize.points import Id, Points
@@ -20,6 +20,7 @@ from epitomize.reading import Reading
 from epitomize.scores import Scores
 from epitomize.settings import BLOCK_SIZE, MAX_K, MAX_WIDTH, Settings
 from epitomize.summary import Summary
+from epitomize.threads import using
 from epitomize.vectors import Columns, chunks
 
 _MAGIC = b"EPITOMZ\x00"
@@ -78,6 +79,8 @@ class Summarizer:
         times: Any = None,
         pinned: Any = None,
         now: float | None = None,
+        *,
+        threads: int = 1,
     ) -> None:
         """Add all rows or, if any is refused, none. A huge array or memory map is read in blocks.
 
@@ -89,21 +92,10 @@ class Summarizer:
         times : n times in epoch seconds
         pinned : n flags, or row numbers
         now : the clock, in epoch seconds, for `window_seconds` on points without times
+        threads : how many may share the work, for log-det's `swap`. The result is the same. It pays on large batches.
         """
-        batch = self._fitted(Batch.of(X, ids, payloads, times, pinned))
-        batch.check_for(self.settings, pins=len(self._pins))
-        if not len(batch):
-            return
-        self._panes.check_times(batch, now)
-        if self.width is None:
-            self._start(batch.vectors.shape[1], self._panes.block)
-        self._reading, self._columns = None, self._columns or batch.columns
-        arrivals = self._panes.add(batch, self.seen, now)
-        self.seen += len(batch)
-        if len(self._adopted):
-            self._adopted = self._panes.live(self._adopted, self._panes.cutoff(now))
-        if batch.pinned is not None:
-            self._pins = Points.join([self._pins, arrivals.take(batch.pinned_rows())])
+        with using(threads, applies=(self.settings.objective, self.settings.method) == ("logdet", "swap")):
+            self._add(self._fitted(Batch.of(X, ids, payloads, times, pinned)), now)
 
     def summary(self, k: int | None = None, known: Any = None, now: float | None = None) -> Summary:
         """Return the exemplars. Reading changes nothing.
@@ -273,6 +265,21 @@ class Summarizer:
     def _start(self, width: int, block: int) -> None:
         self._panes = Panes(self.settings, width, block)
         self._pins = self._adopted = Points.blank(0, width)
+
+    def _add(self, batch: Batch, now: float | None) -> None:
+        batch.check_for(self.settings, pins=len(self._pins))
+        if not len(batch):
+            return
+        self._panes.check_times(batch, now)
+        if self.width is None:
+            self._start(batch.vectors.shape[1], self._panes.block)
+        self._reading, self._columns = None, self._columns or batch.columns
+        arrivals = self._panes.add(batch, self.seen, now)
+        self.seen += len(batch)
+        if len(self._adopted):
+            self._adopted = self._panes.live(self._adopted, self._panes.cutoff(now))
+        if batch.pinned is not None:
+            self._pins = Points.join([self._pins, arrivals.take(batch.pinned_rows())])
 
     def _fitted(self, batch: Batch) -> Batch:
         return batch if self.width is None else batch.aligned(self.width, self._columns)

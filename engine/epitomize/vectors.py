@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epitomize import checks
-from epitomize.compiled import readable
 from epitomize.errors import InvalidInputError
 from epitomize.settings import MAX_MAGNITUDE, MAX_WIDTH
 
@@ -67,11 +66,13 @@ def chunks(matrix: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
 
 
 def _check_finite(matrix: NDArray[Any]) -> None:
-    for start, part in chunks(matrix) if matrix.dtype.kind == "f" else ():
-        values = readable(part) if part.itemsize == 2 else part
-        if not -MAX_MAGNITUDE <= float(values.min()) <= float(values.max()) <= MAX_MAGNITUDE:
-            row, column = np.argwhere(~(np.abs(values.astype(np.float64)) <= MAX_MAGNITUDE))[0]
-            raise _bad_value(start + row, column, values[row, column].item())
+    from epitomize.finite import all_bounded  # The client shares this module, and must not wait for Numba.
+
+    if matrix.dtype.kind != "f" or all_bounded(matrix):
+        return
+    for start, part in chunks(matrix):
+        for row, column in np.argwhere(~(np.abs(part.astype(np.float64)) <= MAX_MAGNITUDE))[:1]:
+            raise _bad_value(start + row, column, part[row, column].item())
 
 
 def _bad_value(row: int, column: int, value: object) -> InvalidInputError:

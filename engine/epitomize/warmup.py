@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from epitomize.classification import IKSVMClassifier
 from epitomize.search import FourPeaks, Knapsack, MaxKColoring, optimize
 from epitomize.selection import select
 from epitomize.settings import OBJECTIVES, SEARCH_METHODS
@@ -31,6 +32,7 @@ def warm_all() -> None:
             select(rows[:10], 3, method, objective=objective, start="random", max_evaluations=500)
         for problem in FourPeaks(4), Knapsack([1, 2], [1, 2], 2), MaxKColoring([[0, 1], [1, 2], [0, 2]], 2):
             optimize(problem, method, start=[0] * problem.length, max_evaluations=500)
+    IKSVMClassifier("rbf", n_landmarks=8).fit(rows, rows[:, 0] > 0.5)
     select(rows, 3, "hill_climbing", max_evaluations=0)
 
 

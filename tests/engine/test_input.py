@@ -175,3 +175,16 @@ def test_columns_with_gaps_keep_their_values(payloads, expected):
     summary = select([[0], [1]], ids=pa.array([7, None]), payloads=payloads, times=[np.datetime64(5, "s"), np.nan])
     assert (summary.ids, summary.payloads) == ([7, 1], expected)
     np.testing.assert_equal(summary.times, [5, np.nan])
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.longdouble])
+def test_a_bad_value_is_found_in_every_place(dtype, order):
+    for count in 1, 2, 3, 5, 6, 23:
+        for row, column in np.ndindex(count, 3):
+            rows = np.zeros((count, 3), dtype, order)
+            rows[row, column] = [np.nan, np.inf, -np.inf][(row + column) % 3]
+            with pytest.raises(InvalidInputError, match=f"row {row}, column {column} "):
+                Summarizer().add(rows)
+        with pytest.raises(InvalidInputError, match=f"row {count - 1}, column 0 "):
+            Summarizer().add(np.r_[np.zeros(count - 1), np.nan].astype(dtype)[:, None])

@@ -9,8 +9,10 @@ from scipy import stats
 from benchmarks import baseline
 from epitomize import Settings, Summarizer, select
 from epitomize.compiled import readable
-from epitomize.distances import nearest, pairwise
+from epitomize.distances import exact_pairwise, pairwise
 from epitomize.metric import Metric
+from epitomize.neighbours import nearest
+from epitomize.novelty import neighbour_distances
 from epitomize.objectives import screen
 from epitomize.objectives.logdet import FastIVM, to_similarities
 from epitomize.ranges import Ranges
@@ -44,15 +46,43 @@ def test_fastivm_tracks_slogdet_through_many_changes(alpha):
 
 @pytest.mark.parametrize("rank", [1, 2, 20])
 @pytest.mark.parametrize("spread", [1, 1e-9])
-def test_nearest_is_exact_even_in_tight_clusters_far_apart(rank, spread):
+def test_distances_are_exact_even_in_tight_clusters_far_apart(rank, spread):
     random = np.random.default_rng(0)
     points = random.normal(size=(500, 5)) * spread + random.integers(3, size=(500, 1)) * 100
     queries, targets = points[:300], points[200:]
     truth = squared(queries, targets)
-    found, distances = nearest(queries, targets, rank)
-    np.testing.assert_allclose(distances, np.sort(truth, axis=1)[:, rank - 1], rtol=1e-9)
-    np.testing.assert_allclose(truth[np.arange(300), found], distances, rtol=1e-9)
+    np.testing.assert_allclose(neighbour_distances(queries, targets, rank), np.sort(truth)[:, rank - 1], rtol=1e-9)
+    np.testing.assert_allclose(exact_pairwise(queries, targets, False), truth, rtol=1e-14)
+    np.testing.assert_allclose(
+        exact_pairwise(queries[: rank * 9], queries[: rank * 9], True),
+        squared(queries, queries)[: rank * 9, : rank * 9],
+        rtol=1e-14,
+    )
     np.testing.assert_allclose(pairwise(queries, targets), truth, rtol=1e-9)
+
+
+NEAREST_CASES = {
+    "plain": lambda points: points,
+    "tight clusters far apart": lambda points: points * 1e-9 + np.arange(500)[:, None] % 3 * 100,
+    "ties": lambda points: points.round(),
+    "tiny": lambda points: points * 1e-120,
+    "huge": lambda points: points * 1e90,
+    "far from the origin": lambda points: points + 1.7e9,
+    "one wild query and target": lambda points: points * np.where(np.arange(500) % 400 == 7, 1e60, 1)[:, None],
+    "float32 sentinels": lambda points: np.where(points > 2.5, 3e38, points).astype(np.float32),
+}
+
+
+@pytest.mark.parametrize("width", [1, 5, 70])
+@pytest.mark.parametrize("case", NEAREST_CASES)
+def test_nearest_is_exact_and_takes_the_first_of_equals(case, width):
+    points = NEAREST_CASES[case](np.random.default_rng(0).normal(size=(500, width)))
+    queries, targets = points[:300], points[200:].astype(float)
+    truth = squared(queries.astype(float), targets)
+    found, distances = nearest(queries, targets)
+    np.testing.assert_allclose(distances, truth.min(axis=1), rtol=1e-14)
+    np.testing.assert_allclose(truth[np.arange(300), found], distances, rtol=1e-14)
+    assert case != "ties" or np.array_equal(found, truth.argmin(axis=1))
 
 
 def test_ranges_ignore_four_extremes_only_in_dense_columns():

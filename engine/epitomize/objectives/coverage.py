@@ -7,7 +7,8 @@ and the whole ground set scores 1.
 import numpy as np
 
 from epitomize.compiled import Flags, Floats
-from epitomize.distances import nearest, squared_norms
+from epitomize.distances import squared_norms
+from epitomize.neighbours import nearest
 
 
 class Coverage:

@@ -74,14 +74,24 @@ def swap_ratio(inverse: Floats, slot: int, u: Floats, residual: float) -> float:
 
 
 @kernel
+def highest_ratio(inverse: Floats, first: int, size: int, u: Floats, residual: float) -> float:
+    """Return the highest swap ratio of the slots from `first` on."""
+    highest = 0.0
+    for slot in range(np.uint64(first), np.uint64(size)):
+        ratio = swap_ratio(inverse, slot, u, residual)
+        highest = ratio if ratio > highest else highest
+    return highest
+
+
+@kernel
 def best_slot(inverse: Floats, first: int, size: int, u: Floats, residual: float) -> tuple[int, float]:
     """Return the slot from `first` on with the highest swap ratio, and that ratio. Rounding does not break a tie."""
-    best, bar = -1, 0.0
+    highest = highest_ratio(inverse, first, size, u, residual)
     for slot in range(first, size):
         ratio = swap_ratio(inverse, slot, u, residual)
-        if ratio > bar:
-            best, bar = slot, ratio * (1.0 + 1e-13)
-    return best, swap_ratio(inverse, best, u, residual) if best >= 0 else 0.0
+        if ratio >= highest * (1.0 - 1e-13):
+            return slot, ratio
+    return -1, 0.0
 
 
 @kernel
@@ -99,17 +109,24 @@ def append(members: Floats, inverse: Floats, size: int, rows: Floats, row: int, 
 
 
 @kernel
+def vacate(leaving: Floats, size: int, slot: int, u: Floats, residual: float) -> float:
+    """Return a point's residual without the member in `slot`, whose row of M is `leaving`. Makes `u` ready to enter."""
+    share = u[slot] / leaving[slot]
+    residual += share * u[slot]
+    for i in range(size):
+        u[i] -= share * leaving[i]
+    u[slot] = -1.0
+    return residual
+
+
+@kernel
 def exchange(
     members: Floats, inverse: Floats, size: int, slot: int, rows: Floats, row: int, u: Floats, residual: float
 ) -> None:
     """Put `rows[row]` in `slot` by a rank-two update. Changes `members`, `inverse` and `u`."""
     leaving = inverse[slot].copy()
     pivot = leaving[slot]
-    share = u[slot] / pivot
-    residual += share * u[slot]
-    for i in range(size):
-        u[i] -= share * leaving[i]
-    u[slot] = -1.0
+    residual = vacate(leaving, size, slot, u, residual)
     leaving[slot] = 0.0
     for i in range(size):
         inverse[i, slot] = inverse[slot, i] = 0.0

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from epitomize.compiled import Floats, Ints, kernel
-from epitomize.distances import pairwise, squared_distances
+from epitomize.distances import exact_pairwise, pairwise, squared_distances
 from epitomize.metric import Metric
 from epitomize.objectives import screen
 from epitomize.objectives.logdet import to_similarities
@@ -154,6 +154,8 @@ def _steps(
     """Add rows to `factor` from `size` on, a pivot each, and return the pivots. Changes `residuals` and `cholesky`."""
     count = len(points)
     picks, squared, overlap = np.empty(len(factor) - size, dtype=np.int64), np.empty(count), np.zeros(count)
+    # Where many of the points will be picked, all their distances at once cost less than a pass for each pick.
+    table = exact_pairwise(points, points, True) if count <= 4 * len(picks) else np.empty((0, 0))
     for step in range(len(picks)):
         pick, highest = -1, bar
         for i in range(count):
@@ -167,7 +169,10 @@ def _steps(
         row[size] = math.sqrt(residuals[pick])
         if size:
             np.dot(row[:size], factor[:size], overlap)
-        squared_distances(points, count, points, pick, squared)
+        if len(table):
+            squared = table[pick]
+        else:
+            squared_distances(points, count, points, pick, squared)
         for i in range(count):
             residuals[i] = residuals[i] if squared[i] > 0.0 else 0.0
         to_similarities(squared, count, gamma, alpha)

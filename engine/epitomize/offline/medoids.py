@@ -3,7 +3,8 @@
 import numpy as np
 
 from epitomize.compiled import Floats, Ints, Reals
-from epitomize.distances import distinct_rows, nearest, squared_norms
+from epitomize.distances import distinct_rows, squared_norms
+from epitomize.neighbours import nearest
 from epitomize.objectives.coverage import Coverage
 from epitomize.offline.costs import Costs
 from epitomize.offline.greedy import NO_DRAWS

@@ -40,7 +40,7 @@ class Pool:
         arrivals = batch.arrivals(0)
         sketch = Sketch(settings, width, BLOCK_SIZE, settings.seed)
         sketch.add(arrivals)
-        sketch.flush()
+        sketch.finish()
         backdrop = Backdrop(settings, sketch.metric, sketch.sample, len(batch), batch.columns, known)
         pins = batch.pinned_rows()
         pins = pins[distinct_rows(sketch.metric.embed(batch.vectors[pins]))] if len(pins) else pins
@@ -91,6 +91,7 @@ class Pool:
             return move_to_medoids(self.backdrop.coverage, self.coordinates, rows, self.pins)
         swap = Swap(self.settings, self.backdrop.metric, self.points.take(np.arange(self.pins)))
         swap.feed(self.points.take(rows)).offer(self.points, BLOCK_SIZE)
+        swap.finish()
         return np.concatenate([np.arange(self.pins), self.rows_of(swap.picks().indices)])
 
     def value(self, rows: Ints) -> float:

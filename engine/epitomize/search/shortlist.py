@@ -3,7 +3,8 @@
 import numpy as np
 
 from epitomize.compiled import Floats, Ints, vector_kernel
-from epitomize.distances import distinct_rows, nearest
+from epitomize.distances import distinct_rows
+from epitomize.neighbours import nearest
 from epitomize.objectives.logdet import FastIVM, best_slot, project, similarities
 from epitomize.offline.pool import Pool
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from epitomize.compiled import Ints
-from epitomize.distances import nearest, pairwise
+from epitomize.distances import pairwise
+from epitomize.neighbours import nearest
 from epitomize.objectives.logdet import gram
 from epitomize.offline.costs import Costs
 from epitomize.offline.pool import Pool

@@ -7,8 +7,8 @@ import numpy as np
 
 from epitomize import checks
 from epitomize.compiled import Ints
-from epitomize.distances import nearest
 from epitomize.errors import InvalidInputError
+from epitomize.neighbours import nearest
 from epitomize.offline.pool import Pool
 from epitomize.search.maximize import Search
 from epitomize.search.options import OPTION_NAMES, Options

@@ -16,40 +16,44 @@ _STANDING_OUT = 0.8
 
 
 class Panel(NamedTuple):
-    """Members in the screen's frame, with the terms of (swap ratio − least ratio) / α² for each.
+    """Members in the screen's frame, and their own inverse, `narrow`.
 
-    That is headroom − diagonal · bᵀu + boost · u². The last entry of each term stands for all members left out.
+    A row beats member i if its bᵀu is below floors[i] + boosts[i] · u_i². The last floor is for the members left out.
     """
 
     slots: Ints
     doubled: Singles
     norms: Singles
     narrow: Singles
-    headroom: Singles
-    diagonal: Singles
-    boost: Singles
+    floors: Singles
+    boosts: Singles
 
 
 @kernel
 def empty_panel(size: int, width: int) -> Panel:
     """Allocate a panel on the first `size` slots."""
-    terms = np.empty((4, size + 1), np.float32)
     doubled, narrow = np.empty((size, width), np.float32), np.empty((size, size), np.float32)
-    return Panel(np.arange(size), doubled, terms[0], narrow, terms[1], terms[2], terms[3])
+    each = np.empty((3, size + 1), np.float32)
+    return Panel(np.arange(size), doubled, each[0], narrow, each[1], each[2])
 
 
 @kernel
-def seat_busiest(panel: Panel, everyone: Panel, b: Singles, members: Floats, gamma: float, alpha: float) -> bool:
-    """Fill `panel` with the members that the tile behind `b` resembles most, and return whether they stand out."""
-    size, use, total = len(panel.slots), np.zeros(len(b)), 0.0
+def choose_busiest(panel: Panel, b: Singles) -> bool:
+    """Set the panel's slots to those that the tile behind `b` resembles most, and return whether they stand out."""
+    use, total = np.zeros(len(b)), 0.0
     for i in range(0, b.shape[1], 8):
         for slot in range(len(b)):
             use[slot] += b[slot, i] ** 2
-    for place in range(size):
+    for place in range(len(panel.slots)):
         slot = panel.slots[place] = int(use.argmax())
         total, use[slot] = total + use[slot], 0.0
-    if total < _STANDING_OUT * use.sum():
-        return False
+    return total > _STANDING_OUT * use.sum()
+
+
+@kernel
+def seat(panel: Panel, everyone: Panel, members: Floats, gamma: float, alpha: float) -> None:
+    """Fill the panel with the members in its slots."""
+    size = len(panel.slots)
     seated, inverse, exact = np.empty((size, members.shape[1])), np.empty((size, size)), np.empty((2, size))
     for place in range(size):
         slot = panel.slots[place]
@@ -60,34 +64,16 @@ def seat_busiest(panel: Panel, everyone: Panel, b: Singles, members: Floats, gam
         residual = logdet.project(inverse, place, exact[0], alpha, exact[1])
         logdet.append(seated, inverse, place, members, slot, exact[1], residual)
     screen.cast_inverse(inverse, panel.narrow)
-    return True
 
 
 @kernel
 def weigh(panel: Panel, inverse: Floats, pins: int, alpha: float, least: float) -> None:
-    """Set the panel's terms from the inverse of all members. The constant part is summed in float64."""
+    """Set the panel's floors and boosts from the inverse of all members."""
     size, left_out = len(panel.slots), np.empty(len(inverse))
     for slot in range(len(inverse)):
         left_out[slot] = inverse[slot, slot] if slot >= pins else 0.0
     for place in range(size + 1):
         slot = panel.slots[place] if place < size else int(left_out.argmax())
         own, left_out[slot] = left_out[slot], 0.0
-        panel.headroom[place] = (own * (1.0 + alpha) - least) / (alpha * alpha) if own else _NEVER
-        panel.diagonal[place], panel.boost[place] = own, own / panel.narrow[place, place] if place < size else 0.0
-
-
-@kernel
-def bound_excess(panel: Panel, u: Singles, explained: Singles, excess: Singles, margins: Singles) -> None:
-    """Fill `excess` with each row's (best swap ratio − least ratio) / α², and widen `margins` to match."""
-    size, count = u.shape
-    widest = np.float32(1.0)
-    for i in range(count):
-        excess[i] = panel.headroom[size] - panel.diagonal[size] * explained[i]
-    for place in range(size):
-        headroom, diagonal, boost = panel.headroom[place], panel.diagonal[place], panel.boost[place]
-        widest = max(widest, boost)
-        for i in range(count):
-            own = headroom - diagonal * explained[i] + boost * u[place, i] * u[place, i]
-            excess[i] = own if own > excess[i] else excess[i]
-    for i in range(count):
-        margins[i] *= widest
+        panel.floors[place] = (1.0 + alpha - least / own) / (alpha * alpha) if own else _NEVER
+        panel.boosts[place] = 1.0 / panel.narrow[place, place] if place < size else 1.0
