@@ -32,7 +32,7 @@ def vector_kernel(function: _Function) -> _Function:
 def _compile(function: _Function, fastmath: set[str]) -> _Function:
     """Return a function that Python and other kernels can call.
 
-    Only a call from Python compiles an entry point. Compiling one for every kernel makes the first start a third longer.
+    Only a call from Python compiles an entry point. One for every kernel would make the first start a third longer.
     """
     # The client shares this module's types, and must not wait for Numba.
     from numba import njit

@@ -78,7 +78,7 @@ def test_a_stream_changes_only_when_asked(service, name):
 
 
 def test_applying_keeps_what_arrived_meanwhile_and_not_what_was_forgotten(http, name):
-    fill(http, name)
+    fill(http, name, method="reservoir")  # A random set leaves the search room to win.
     outermost = int(np.linalg.norm(X, axis=1).argmax())
     ahead = [http.post("/v1/optimize?wait=0", json=ENDLESS).headers["location"] for _ in range(limits.JOB_THREADS)]
     body = {"method": "annealing", "stream": name, "apply": True}
