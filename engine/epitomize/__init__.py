@@ -15,7 +15,7 @@ from epitomize.settings import Settings
 
 if TYPE_CHECKING:
     from epitomize.batch import Batch
-    from epitomize.classification import IKSVMClassifier
+    from epitomize.classification.estimator import IKSVMClassifier
     from epitomize.estimator import ExemplarSelector
     from epitomize.points import Points
     from epitomize.scores import Scores
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Batch": "batch",
     "ExemplarSelector": "estimator",
-    "IKSVMClassifier": "classification",
+    "IKSVMClassifier": "classification.estimator",
     "Points": "points",
     "Scores": "scores",
     "Summarizer": "summarizer",

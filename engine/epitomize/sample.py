@@ -73,7 +73,7 @@ class Sample:
 def uniform(seed: int, position: int) -> float:
     """Return a number in [0, 1) that depends only on the arguments, by two rounds of the SplitMix64 mixer."""
     return (
-        _mix(_mix(np.uint64(seed)) + np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(11)
+        scramble(scramble(np.uint64(seed)) + np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(11)
     ) * 2.0**-53
 
 
@@ -87,7 +87,8 @@ def priorities(seed: int, indices: Ints) -> Floats:
 
 
 @kernel
-def _mix(bits: np.uint64) -> np.uint64:
+def scramble(bits: np.uint64) -> np.uint64:
+    """Map a word to one that looks unrelated to those of its neighbours, as SplitMix64 does."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))

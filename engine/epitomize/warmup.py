@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from epitomize.classification import IKSVMClassifier
+from epitomize.classification.estimator import IKSVMClassifier
 from epitomize.search import FourPeaks, Knapsack, MaxKColoring, optimize
 from epitomize.selection import select
 from epitomize.settings import OBJECTIVES, SEARCH_METHODS

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epitomize.compiled import Ints, kernel
+from epitomize.sample import scramble
 
 Generator = NDArray[np.uint64]
 
@@ -15,14 +16,6 @@ Generator = NDArray[np.uint64]
 def seeded(seed: int) -> Generator:
     """Return a new generator."""
     return np.array([seed], dtype=np.uint64)
-
-
-@kernel
-def scramble(word: np.uint64) -> np.uint64:
-    """Map a word to one that looks unrelated to those of its neighbours."""
-    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return word ^ (word >> np.uint64(31))
 
 
 @kernel

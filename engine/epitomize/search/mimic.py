@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from epitomize.compiled import Floats, Ints, kernel
+from epitomize.sample import scramble
 from epitomize.search.chow_liu import draw_from, fit_tree
-from epitomize.search.draws import Generator, below, scramble, uniform
+from epitomize.search.draws import Generator, below, uniform
 from epitomize.search.generations import evolve
 from epitomize.search.run import Run
 
