@@ -67,7 +67,7 @@ class Points:
     @classmethod
     def join(cls, parts: Sequence["Points"]) -> "Points":
         """Concatenate one or more sets of points into a copy."""
-        return cls(*map(np.concatenate, zip(*(part._arrays() for part in parts), strict=True)))
+        return cls(*map(np.concatenate, zip(*[part._arrays() for part in parts], strict=True)))
 
     @classmethod
     def union(cls, parts: Sequence["Points"], *, ordered: bool = False) -> "Points":
@@ -91,11 +91,11 @@ class Points:
         return len(self.indices)
 
     def __getitem__(self, part: slice) -> "Points":
-        return Points(*(array[part] for array in self._arrays()))
+        return Points(*[array[part] for array in self._arrays()])
 
     def take(self, rows: Ints | Flags | Sequence[int]) -> "Points":
         """Copy these rows out."""
-        return Points(*(array[rows] for array in self._arrays()))
+        return Points(*[array[rows] for array in self._arrays()])
 
     def marks(self, rows: Ints) -> "Points":
         """Copy what tells these rows apart (index, time and id), without vectors or payloads."""

@@ -114,17 +114,10 @@ def _cast_by_row(rows: Reals, kept: Ints, shift: Reals, factors: Reals, tile: Si
 @kernel
 def _cast_by_column(rows: Reals, kept: Ints, shift: Reals, factors: Reals, tile: Singles, norms: Singles) -> None:
     width, count = tile.shape
-    # The first column goes alone, so that all the rows are fetched from memory at once.
-    for i in range(count):
-        tile[0, i] = (rows[kept[i], 0] - shift[0]) * factors[0]
-    for i in range(0, count, 4):
-        four = rows[kept[i]], rows[kept[i + 1]], rows[kept[i + 2]], rows[kept[i + 3]]
-        for column in range(1, width):
-            offset, factor = shift[column], factors[column]
-            for j in range(4):
-                tile[column, i + j] = (four[j][column] - offset) * factor
     for i in range(count):
         norms[i] = 0.0
     for column in range(width):
+        offset, factor = shift[column], factors[column]
         for i in range(count):
-            norms[i] += tile[column, i] * tile[column, i]
+            value = tile[column, i] = np.float32((rows[np.uint64(kept[i]), column] - offset) * factor)
+            norms[i] += value * value

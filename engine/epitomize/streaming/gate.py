@@ -184,11 +184,8 @@ def _sift(
     tiles.products(rows, kept, frame, panel.doubled, cast, norms, b)
     screen.exponentiate(b, panel.norms, norms)
     screen.explain(panel.narrow, panel.floors, panel.boosts, b, norms, rows.shape[1], u, tallies)
-    widest = np.float32(1.0)
-    for boost in panel.boosts:
-        widest = boost if boost > widest else widest
     # With a tiny α, float64's own rounding of the swap ratio is what the margin must cover.
-    widest, least = np.float32(caution * widest), np.float32(caution * 1e-15 * (1.0 + alpha) / (alpha * alpha))
+    widest, least = np.float32(caution * panel.boosts[size]), np.float32(caution * 1e-15 * (1.0 + alpha) / (alpha * alpha))
     explained, clearances, margins = tallies
     for i in range(count):
         clearances[i], margins[i] = clearances[i] - explained[i], margins[i] * widest + least

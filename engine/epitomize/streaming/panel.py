@@ -18,7 +18,8 @@ _STANDING_OUT = 0.8
 class Panel(NamedTuple):
     """Members in the screen's frame, and their own inverse, `narrow`.
 
-    A row beats member i if its bᵀu is below floors[i] + boosts[i] · u_i². The last floor is for the members left out.
+    A row beats member i if its bᵀu is below floors[i] + boosts[i] · u_i². The last floor is for the members left out,
+    and the last boost is the highest.
     """
 
     slots: Ints
@@ -76,4 +77,7 @@ def weigh(panel: Panel, inverse: Floats, pins: int, alpha: float, least: float) 
         slot = panel.slots[place] if place < size else int(left_out.argmax())
         own, left_out[slot] = left_out[slot], 0.0
         panel.floors[place] = (1.0 + alpha - least / own) / (alpha * alpha) if own else _NEVER
-        panel.boosts[place] = 1.0 / panel.narrow[place, place] if place < size else 1.0
+    panel.boosts[size] = 1.0
+    for place in range(size):
+        panel.boosts[place] = 1.0 / panel.narrow[place, place]
+        panel.boosts[size] = max(panel.boosts[size], panel.boosts[place])
