@@ -5,9 +5,7 @@ import pytest
 from sklearn.datasets import make_blobs
 from sklearn.svm import LinearSVC
 
-from epitomize.classification.newton import Newton
-from epitomize.classification.options import Options
-from epitomize.classification.svm import squared_hinge_svm
+from epitomize.classification.squared_hinge import squared_hinge_svm
 
 
 def blobs(rows, columns, classes, spread):
@@ -16,13 +14,12 @@ def blobs(rows, columns, classes, spread):
 
 
 def assert_is_linear_svc(Z, y, C, tol):
-    weights = squared_hinge_svm(Z, y, C, Options(tol=tol), lambda: None)
+    weights = squared_hinge_svm(Z, y, C, tol, lambda: None)
     linear = LinearSVC(C=C, dual=False, tol=1e-12, fit_intercept=False).fit(Z.astype(float), y)
-    np.testing.assert_allclose(Z @ weights, Z @ linear.coef_.T, rtol=0, atol=max(5 * tol, 1e-4))
+    np.testing.assert_allclose(Z @ weights, Z @ linear.coef_.T, rtol=0, atol=max(5 * tol, 5e-4))  # float32 features
 
 
-def test_descent_alone_separates_many_distinct_classes(monkeypatch):
-    monkeypatch.delattr(Newton, "solve")
+def test_many_distinct_classes():
     assert_is_linear_svc(*blobs(1500, 60, 35, spread=1), C=4, tol=1e-3)
 
 
@@ -33,7 +30,7 @@ def test_overlapping_classes(classes, C, tol):
 
 def test_the_loosest_tolerance_still_learns():
     Z, y = blobs(200, 5, 2, spread=1)
-    assert np.array_equal(Z @ squared_hinge_svm(Z, y, 4, Options(tol=1), lambda: None)[:, 0] > 0, y)
+    assert np.array_equal(Z @ squared_hinge_svm(Z, y, 4, 1, lambda: None)[:, 0] > 0, y)
 
 
 def test_a_pulse_stops_it():
@@ -41,4 +38,4 @@ def test_a_pulse_stops_it():
         raise TimeoutError
 
     with pytest.raises(TimeoutError):
-        squared_hinge_svm(*blobs(100, 2, 2, spread=1), 4, Options(), pulse)
+        squared_hinge_svm(*blobs(100, 2, 2, spread=1), 4, 1e-3, pulse)

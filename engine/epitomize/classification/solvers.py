@@ -14,7 +14,8 @@ from epitomize.classification.model import Model
 from epitomize.classification.options import FEATURE_METHODS, Options, Pulse
 from epitomize.classification.spectrum import Spectrum
 from epitomize.classification.splits import one_against_rest, with_every_class
-from epitomize.classification.svm import pairwise_svm, squared_hinge_svm
+from epitomize.classification.squared_hinge import squared_hinge_svm
+from epitomize.classification.svm import pairwise_svm
 from epitomize.compiled import Floats, Ints, Reals, Singles
 
 _PAIRWISE_CLASSES = 100
@@ -108,7 +109,7 @@ class LandmarkSolver(Solver):
             projection = correct(self._method, self.spectrum, components).projection(self.spectrum)
             self._prepared = components, projection, self._features(projection)
         _, projection, features = self._prepared
-        weights = squared_hinge_svm(features, self._labels, C, self.problem.options, self.problem.pulse)
+        weights = squared_hinge_svm(features, self._labels, C, self.problem.options.tol, self.problem.pulse)
         return projection @ weights[:-1], weights[-1], False
 
     def _features(self, projection: Floats) -> Singles:

@@ -185,7 +185,10 @@ def _sift(
     screen.exponentiate(b, panel.norms, norms)
     screen.explain(panel.narrow, panel.floors, panel.boosts, b, norms, rows.shape[1], u, tallies)
     # With a tiny α, float64's own rounding of the swap ratio is what the margin must cover.
-    widest, least = np.float32(caution * panel.boosts[size]), np.float32(caution * 1e-15 * (1.0 + alpha) / (alpha * alpha))
+    widest, least = (
+        np.float32(caution * panel.boosts[size]),
+        np.float32(caution * 1e-15 * (1.0 + alpha) / (alpha * alpha)),
+    )
     explained, clearances, margins = tallies
     for i in range(count):
         clearances[i], margins[i] = clearances[i] - explained[i], margins[i] * widest + least
