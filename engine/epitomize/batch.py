@@ -78,7 +78,7 @@ class Batch:
 
     def pinned_rows(self) -> Ints:
         """Return the numbers of the rows that arrive pinned."""
-        return np.flatnonzero(() if self.pinned is None else self.pinned)
+        return np.empty(0, dtype=np.int64) if self.pinned is None else np.flatnonzero(self.pinned)
 
     def check_for(self, settings: Settings, pins: int) -> None:
         """Refuse a batch that a stream with these settings and so many pins cannot take."""

@@ -6,6 +6,10 @@ from numbers import Integral, Real
 
 from epitomize.errors import InvalidInputError
 
+# The plain types come first, since the abstract ones are slow to check.
+_INTEGERS = (int, Integral)
+_NUMBERS = (float, int, Real)
+
 
 def refusal(name: str, allowed: str, value: object) -> InvalidInputError:
     """Build the error for a bad argument, cutting a long value short."""
@@ -14,14 +18,14 @@ def refusal(name: str, allowed: str, value: object) -> InvalidInputError:
 
 def integer(name: str, value: object, low: int, high: int) -> int:
     """Return `value` if it is an integer from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+    if isinstance(value, bool) or not isinstance(value, _INTEGERS) or not low <= int(value) <= high:
         raise refusal(name, f"an integer from {low:,} to {high:,}", value)
     return int(value)
 
 
 def number(name: str, value: object, low: float, high: float) -> float:
     """Return `value` if it is a number from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, Real) or value < low or not value <= high:
+    if isinstance(value, bool) or not isinstance(value, _NUMBERS) or value < low or not value <= high:
         raise refusal(name, f"a number from {low:g} to {high:g}", value)
     return float(value)
 

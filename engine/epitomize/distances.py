@@ -24,10 +24,10 @@ def squared_distances(rows: Floats, count: int, others: Floats, j: int, squared:
     """Fill `squared` with the exact squared distances from the first `count` rows to others[j]."""
     # Four rows at a time share the loop's overhead, which would otherwise be most of the cost.
     for first in range(0, count, 4):
-        (a, b, c, d), totals = _four(first, count), (0.0, 0.0, 0.0, 0.0)
+        (a, b, c, d), totals = four_rows(first, count), (0.0, 0.0, 0.0, 0.0)
         for column in range(rows.shape[1]):
             four = rows[a, column], rows[b, column], rows[c, column], rows[d, column]
-            totals = _add_squares(totals, four, others[j, column])
+            totals = add_squares(totals, four, others[j, column])
         squared[a], squared[b], squared[c], squared[d] = totals
 
 
@@ -39,14 +39,14 @@ def exact_pairwise(rows: Floats, others: Floats, same: bool) -> Floats:
     """
     squared = np.empty((len(rows), len(others)))
     for first in range(0, len(others), 4):
-        a, b, c, d = _four(first, len(others))
+        a, b, c, d = four_rows(first, len(others))
         for start in range(first if same else 0, len(rows), 4):
-            p, q, r, s = _four(start, len(rows))
+            p, q, r, s = four_rows(start, len(rows))
             for_p = for_q = for_r = for_s = (0.0, 0.0, 0.0, 0.0)
             for column in range(rows.shape[1]):
                 four = others[a, column], others[b, column], others[c, column], others[d, column]
-                for_p, for_q = _add_squares(for_p, four, rows[p, column]), _add_squares(for_q, four, rows[q, column])
-                for_r, for_s = _add_squares(for_r, four, rows[r, column]), _add_squares(for_s, four, rows[s, column])
+                for_p, for_q = add_squares(for_p, four, rows[p, column]), add_squares(for_q, four, rows[q, column])
+                for_r, for_s = add_squares(for_r, four, rows[r, column]), add_squares(for_s, four, rows[s, column])
             for row, totals in (p, for_p), (q, for_q), (r, for_r), (s, for_s):
                 squared[row, a], squared[row, b], squared[row, c], squared[row, d] = totals
     for i in range(len(rows) if same else 0):
@@ -56,14 +56,15 @@ def exact_pairwise(rows: Floats, others: Floats, same: bool) -> Floats:
 
 
 @kernel
-def _four(first: int, count: int) -> tuple[np.uint64, ...]:
+def four_rows(first: int, count: int) -> tuple[np.uint64, ...]:
     """Return four rows from `first` on, of which the last of all may be repeated."""
     second, third, fourth = min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
     return np.uint64(first), np.uint64(second), np.uint64(third), np.uint64(fourth)
 
 
 @vector_kernel
-def _add_squares(totals: _Four, values: _Four, other: float) -> _Four:
+def add_squares(totals: _Four, values: _Four, other: float) -> _Four:
+    """Add to each total its value's squared difference from `other`."""
     a, b, c, d = values[0] - other, values[1] - other, values[2] - other, values[3] - other
     return totals[0] + a * a, totals[1] + b * b, totals[2] + c * c, totals[3] + d * d
 

@@ -15,11 +15,13 @@ _PART_VALUES = 1 << 20
 def all_bounded(matrix: NDArray[Any]) -> bool:
     """Whether every value of a matrix of floats is within ±`MAX_MAGNITUDE`. NaN is not."""
     rows = matrix.T if matrix.flags.f_contiguous and not matrix.flags.c_contiguous else matrix
-    step = max(1, _PART_VALUES // max(1, rows.shape[1]))
+    if rows.size <= _PART_VALUES:
+        return _bounded(readable(rows).ravel())
+    step = max(1, _PART_VALUES // rows.shape[1])
     starts, verdicts = iter(range(0, len(rows), step)), []
 
     def check() -> None:
-        verdicts.extend([_bounded(readable(rows[start : start + step]).reshape(-1)) for start in starts])
+        verdicts.extend([_bounded(readable(rows[start : start + step]).ravel()) for start in starts])
 
     threads.together(check)
     return all(verdicts)

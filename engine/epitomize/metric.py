@@ -38,7 +38,8 @@ class Metric:
 
     def prepare(self, vectors: NDArray[Any]) -> Reals:
         """Return the rows for a Numba kernel that applies `origin` and `weights` itself."""
-        return readable(_to_unit_length(np.array(vectors, dtype=np.float64, order="C")) if self.unit else vectors)
+        rows = readable(vectors)
+        return readable(_to_unit_length(rows)) if self.unit else rows
 
     def place(self, prepared: Reals) -> Floats:
         """Return the coordinates of prepared rows as a new float64 array."""
@@ -80,14 +81,22 @@ def _place(prepared: Reals, origin: Floats, weights: Floats, coordinates: Floats
         place_row(prepared, row, origin, weights, coordinates, row)
 
 
+@kernel
+def _to_unit_length(rows: Reals) -> Floats:
+    scaled = np.empty(rows.shape)
+    for i, inverse in enumerate(inverse_lengths(rows)):
+        for column in range(rows.shape[1]):
+            scaled[i, column] = rows[i, column] * inverse
+    return scaled
+
+
 @vector_kernel
-def _to_unit_length(rows: Floats) -> Floats:
-    """Scale each row to length 1, in place."""
-    for i in range(rows.shape[0]):
+def inverse_lengths(rows: Reals) -> Floats:
+    """Return 1 over each row's length."""
+    inverses = np.empty(len(rows))
+    for i in range(len(rows)):
         total = 0.0
-        for j in range(rows.shape[1]):
-            total += rows[i, j] * rows[i, j]
-        inverse_length = 1.0 / np.sqrt(total)
-        for j in range(rows.shape[1]):
-            rows[i, j] *= inverse_length
-    return rows
+        for column in range(rows.shape[1]):
+            total += np.float64(rows[i, column]) ** 2
+        inverses[i] = 1.0 / np.sqrt(total)
+    return inverses

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from epitomize.compiled import Flags, Floats, Ints, Reals, kernel, readable
 from epitomize.container import Tree, array_at
+from epitomize.distances import four_rows
 from epitomize.metric import MIN_DIVISOR
 from epitomize.points import Points, Source
 from epitomize.settings import MAX_MAGNITUDE
-from epitomize.vectors import Matrix
 
 _DEPTH = 5
 """Up to four values are ignored at each end, one for every hundred points seen."""
@@ -108,24 +109,41 @@ class Ranges:
         return cls(extremes, owners.take(places), array_at(tree, "dense", np.bool_, width))
 
 
-def range_scale(vectors: Matrix) -> tuple[Floats, Floats]:
-    """Return the origins and divisors for rows that are all at hand, whose extremes need no owners."""
-    rows = readable(vectors)
-    extremes = np.full((2, _DEPTH, rows.shape[1]), -np.inf, rows.dtype)
-    for side, signed in enumerate((rows, readable(-rows))):
-        _highest_values(signed, extremes[side])
-    return _scale(extremes.astype(np.float64), _quartiles_differ(rows), len(rows))
+@kernel
+def range_divisors(rows: Reals) -> Floats:
+    """Return the divisors for rows that are all at hand, whose extremes need no owners. That is much faster."""
+    extremes = np.empty((2, _DEPTH, rows.shape[1]))
+    for side in range(2):
+        highest = _highest_values(rows, rows.dtype.type(1 - 2 * side))
+        for depth in range(_DEPTH):
+            for column in range(rows.shape[1]):
+                extremes[side, depth, column] = highest[depth, column]
+    return _scale(extremes, _quartiles_differ(rows), len(rows))[1]
 
 
 @kernel
-def _highest_values(rows: Reals, highest: Reals) -> None:
-    """Fill `highest` with each column's highest values, descending. Not tracking their rows makes it much faster."""
-    for row in range(len(rows)):
+def _highest_values(rows: Reals, sign: Any) -> Reals:
+    """Return each column's highest values times `sign`, descending. Four rows at a time share the loads and stores."""
+    highest, lowest = np.full((_DEPTH, rows.shape[1]), -np.inf, rows.dtype), rows.dtype.type(-np.inf)
+    first, second, third, fourth, fifth = highest
+    for start in range(0, len(rows), 4):
+        four, left = four_rows(start, len(rows)), len(rows) - start
         for column in range(rows.shape[1]):
-            value = rows[row, column]
-            for depth in range(_DEPTH):
-                held = highest[depth, column]
-                highest[depth, column], value = (value if value > held else held), (held if value > held else value)
+            a, b, c, d, e = first[column], second[column], third[column], fourth[column], fifth[column]
+            for j in range(4):
+                value = sign * rows[four[j], column]
+                a, value = _ordered(a, value if j < left else lowest)
+                b, value = _ordered(b, value)
+                c, value = _ordered(c, value)
+                d, value = _ordered(d, value)
+                e, value = _ordered(e, value)
+            first[column], second[column], third[column], fourth[column], fifth[column] = a, b, c, d, e
+    return highest
+
+
+@kernel
+def _ordered(held: Any, value: Any) -> tuple[Any, Any]:
+    return value if value > held else held, value if value < held else held
 
 
 @kernel

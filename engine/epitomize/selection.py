@@ -136,7 +136,7 @@ def _select_ranked(batch: Batch, settings: Settings, relevance: Any, diversity: 
     rows, gains, owners = ranked_greedy(similarity, settings.k, settings.alpha or 1.0, pins, scores, weight)
     gamma, scale = None, np.ones(width)
     if isinstance(similarity, GaussianKernel):
-        gamma, scale = similarity.gamma, similarity.metric.divisors
+        gamma, scale = similarity.gamma, similarity.divisors
     shares = np.bincount(owners, minlength=len(rows)) / max(count, 1)
     exemplars, pinned = batch.arrivals(0).take(rows), len(set(pins.tolist()).intersection(rows.tolist()))
     return Summary.of(

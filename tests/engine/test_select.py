@@ -33,6 +33,28 @@ def test_u9_diversity_runs_from_the_top_k_to_variety():
     assert middle.shares.sum() == pytest.approx(1)
 
 
+@pytest.mark.parametrize("count", [41, 203, 450])
+@pytest.mark.parametrize("scale", ["range", "none", "unit"])
+def test_relevance_follows_the_plain_rule_and_takes_no_copy(scale, count):
+    random = np.random.default_rng(count)
+    rows, scores = (random.normal(size=(count, 37)) * np.arange(1, 38) + 3).astype(np.float32), random.random(count)
+    rows[1::2], scores[1::2] = rows[:-1:2] * (4 if scale == "unit" else 1), scores[:-1:2] - 1e-6
+    summary = select(rows, 12, relevance=scores, scale=scale)
+    assert select(rows.astype(float), 12, relevance=scores, scale=scale).indices.tolist() == summary.indices.tolist()
+    assert (select(rows, count, relevance=scores, scale=scale).indices % 2).tolist() == [0] * ((count + 1) // 2)
+
+    ordered, ignored = np.sort(rows.astype(float), axis=0), count // 100
+    np.testing.assert_allclose(summary.scale, ordered[-1 - ignored] - ordered[ignored] if scale == "range" else 1)
+    points = rows / (np.linalg.norm(rows.astype(float), axis=1, keepdims=True) if scale == "unit" else summary.scale)
+    picks, merit = [scores.argmax()], (scores - scores.min()) / np.ptp(scores)
+    while len(picks) < 12:
+        others = np.setdiff1d(np.arange(0, count, 2), picks)
+        gains = np.array([logdet(points[[*picks, row]], summary.gamma) for row in others])
+        picks.append(others[np.argmax(merit[others] + 2 * gains / np.log(2 / 1.5))])
+    assert summary.indices.tolist() == picks
+    assert summary.value == pytest.approx(logdet(points[picks], summary.gamma))
+
+
 def test_relevance_keeps_pins_first_and_skips_copies():
     summary = select([[0], [0], [1], [2]], 4, relevance=[4, 3, 2, 1], diversity=0, pinned=[3])
     assert (summary.indices.tolist(), summary.pinned.tolist()) == ([3, 0, 2], [True, False, False])
