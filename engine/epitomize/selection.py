@@ -8,6 +8,7 @@ import numpy as np
 
 from epitomize import checks
 from epitomize.batch import Batch
+from epitomize.blas import one_blas_thread
 from epitomize.errors import InvalidInputError
 from epitomize.offline.greedy import NO_DRAWS, random_draws
 from epitomize.offline.kernels import GaussianKernel, UserKernel
@@ -76,6 +77,13 @@ def select(
     if ranked:
         settings = _ranked_settings(k, method, known, relevance, diversity, kernel, options)
         return _select_ranked(batch, settings, relevance, diversity, kernel)
+    return _select_plain(batch, k, method, known, threads, options)
+
+
+@one_blas_thread
+def _select_plain(
+    batch: Batch, k: int | None, method: str | None, known: Any, threads: int, options: dict[str, Any]
+) -> Summary:
     if method in SEARCH_METHODS:
         return _select_by_search(batch, known, k=k, method=method, **options)
     settings = Settings.of(METHODS, k=k, method=method or _default_method(batch, k, options), **options)
