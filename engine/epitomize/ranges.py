@@ -17,6 +17,7 @@ _DEPTH = 5
 """Up to four values are ignored at each end, one for every hundred points seen."""
 
 _POINTS_PER_GLITCH = 100
+_GROUP_VALUES = 256
 _UNWATCHED: Floats = np.empty((0, 0))
 
 
@@ -152,22 +153,46 @@ def _absorb(
 ) -> tuple[int, bool]:
     """Return the steady rows and whether anything changed. Each new entry of `extremes` has its row in `origins`."""
     changed, width = False, rows.shape[1]
-    highs, lows = extremes[0, -1], extremes[1, -1]
+    # Few rows hold a new extreme. Narrow ones are first checked in groups, as one long row, which vectorizes.
+    group, values = max(1, _GROUP_VALUES // width), rows.reshape(-1)
+    bars = np.empty((2, group * width))
+    _repeat_bars(extremes, bars)
     for start in range(0, len(rows), block):
         stop = min(start + block, len(rows))
-        for row in range(start, stop):
-            above = below = False
-            for column in range(width):
-                above |= rows[row, column] > highs[column]
-                below |= -rows[row, column] > lows[column]
-            if above:
-                _enter(rows, row, 1.0, extremes[0], origins[0])
-            if below:
-                _enter(rows, row, -1.0, extremes[1], origins[1])
-            changed |= above | below
+        for first in range(start, stop, group):
+            last = min(first + group, stop)
+            if _beyond(values[first * width : last * width], bars) != (False, False):
+                for row in range(first, last):
+                    above, below = _beyond(rows[row], bars)
+                    if above:
+                        _enter(rows, row, 1.0, extremes[0], origins[0])
+                    if below:
+                        _enter(rows, row, -1.0, extremes[1], origins[1])
+                _repeat_bars(extremes, bars)
+                changed = True
         if len(limits) and _moved(extremes, dense, count + stop, limits):
             return start, changed
     return len(rows), changed
+
+
+@kernel
+def _repeat_bars(extremes: Floats, bars: Floats) -> None:
+    """Fill `bars` with the least extreme values at each end, over and over."""
+    width = extremes.shape[2]
+    for side in range(2):
+        for start in range(0, bars.shape[1], width):
+            part = bars[side, start : start + width]
+            for column in range(width):
+                part[column] = extremes[side, -1, column]
+
+
+@kernel
+def _beyond(values: Reals, bars: Floats) -> tuple[bool, bool]:
+    above = below = False
+    for i in range(len(values)):
+        above |= values[i] > bars[0, i]
+        below |= -values[i] > bars[1, i]
+    return above, below
 
 
 @kernel

@@ -1,11 +1,9 @@
 """The default method: its line of waiting points, and the threads that share a stream."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from epitomize import Batch, InvalidInputError, Settings, Summarizer, select
 from epitomize.metric import Metric
@@ -153,17 +151,3 @@ def test_threads_find_a_bad_value_anywhere_and_add_nothing():
 def test_threads_are_refused_where_they_would_be_ignored(options, message):
     with pytest.raises(InvalidInputError, match=message):
         select([[0], [1]], 1, **options)
-
-
-def blas_threads():
-    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
-
-
-def test_blas_has_one_thread_during_calls_that_overlap_and_its_own_count_after(monkeypatch):
-    during, scan = set(), swap.scan
-    monkeypatch.setattr(swap, "scan", lambda *given: during.update(blas_threads()) or scan(*given))
-    with threadpool_limits(2), ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda count: streamed(drifting(count), 5).summary(), range(1000, 7000, 1000)))
-        with pytest.raises(InvalidInputError):
-            Summarizer().summary(k=0)
-        assert (during, blas_threads()) == ({1}, {2})

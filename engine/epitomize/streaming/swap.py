@@ -21,7 +21,7 @@ from epitomize.streaming.selector import Selector
 ANY_VALUE = (-math.inf, math.inf)
 _GREEDY_ROWS = 128
 _UNSCOUTED: tuple[int, Ints] = (0, np.empty(0, dtype=np.int64))
-_SCOUTED_PRODUCTS = 1 << 24
+_SCOUTED_PRODUCTS = 1 << 23
 """Scouts pay for their start once a line takes about this many multiplications to fill."""
 
 
