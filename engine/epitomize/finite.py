@@ -18,7 +18,7 @@ def all_bounded(matrix: NDArray[Any]) -> bool:
     if rows.size <= _PART_VALUES:
         return _bounded(readable(rows).ravel())
     step = max(1, _PART_VALUES // rows.shape[1])
-    starts, verdicts = iter(range(0, len(rows), step)), []
+    starts, verdicts = reversed(range(0, len(rows), step)), []
 
     def check() -> None:
         verdicts.extend([_bounded(readable(rows[start : start + step]).ravel()) for start in starts])

@@ -72,7 +72,8 @@ class Points:
     @classmethod
     def union(cls, parts: Sequence["Points"], *, ordered: bool = False) -> "Points":
         """Concatenate, keeping only the first entry for each index. If `ordered`, sort by it."""
-        joined = cls.join(parts)
+        filled = [part for part in parts if len(part)]
+        joined = filled[0] if len(filled) == 1 else cls.join(parts)
         firsts = np.unique(joined.indices, return_index=True)[1]
         return joined.take(firsts if ordered else np.sort(firsts))
 

@@ -31,7 +31,7 @@ class Sample:
         """Offer rows, in place."""
         size = len(self.points)
         slots, rows = _draw(self.seed, self.count, len(source), size, self.capacity)
-        staying = int(np.searchsorted(slots, size))
+        staying = int(slots.searchsorted(size))
         if staying:
             self.points.put(slots[:staying], source.take(rows[:staying]))
         if staying < len(slots):

@@ -80,7 +80,7 @@ def select(
     return _select_plain(batch, k, method, known, threads, options)
 
 
-@one_blas_thread()
+@one_blas_thread
 def _select_plain(
     batch: Batch, k: int | None, method: str | None, known: Any, threads: int, options: dict[str, Any]
 ) -> Summary:

@@ -79,7 +79,7 @@ class Sketch:
             self._process(source[head:tail])
         self._hold(source, tail, len(source))
 
-    @one_blas_thread()
+    @one_blas_thread
     def finish(self) -> None:
         """Process all that waits, in the buffer and in the line of `swap`."""
         self._flush()
@@ -110,7 +110,7 @@ class Sketch:
             best, spare = self.swap.picks(), Points.join([spare, self.swap.line()]) if self.other else self.swap.line()
         return Remains(best, spare, self._waiting(), self.sample, self.ranges)
 
-    @one_blas_thread()
+    @one_blas_thread
     def successor(self, parts: Sequence[Remains]) -> "Sketch":
         """Return a new sketch of these remains together, with a fresh scale and a γ that starts from this one's."""
         remains = Remains.merged(parts)
@@ -190,7 +190,7 @@ class Sketch:
             self._buffer = [Points.join(self._buffer)]
         return self._buffer[0] if self._buffer else self._nothing
 
-    @one_blas_thread()
+    @one_blas_thread
     def _process(self, source: Source) -> None:
         if self._shared:
             self.sample, self._shared = self.sample.copy(), False

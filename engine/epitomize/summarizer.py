@@ -98,7 +98,7 @@ class Summarizer:
         with using(threads, applies=(self.settings.objective, self.settings.method) == ("logdet", "swap")):
             self._add(self._fitted(Batch.of(X, ids, payloads, times, pinned)), now)
 
-    @one_blas_thread()
+    @one_blas_thread
     def summary(self, k: int | None = None, known: Any = None, now: float | None = None) -> Summary:
         """Return the exemplars. Reading changes nothing.
 
@@ -115,7 +115,7 @@ class Summarizer:
             reading = replace(reading, backdrop=replace(reading.backdrop, known=rows))
         return reading.backdrop.summarize(reading.exemplars, len(reading.pins), k)
 
-    @one_blas_thread()
+    @one_blas_thread
     def score(self, X: Any, now: float | None = None) -> Scores:
         """Return each row's nearest exemplar, the distance to it and its novelty. The rows are not added."""
         batch = self._fitted(Batch.of(X))
@@ -135,7 +135,7 @@ class Summarizer:
         """Return the uniform sample of the stream or its window, in the order that the points came."""
         return self._read(now).sketch.sample.points.in_order()
 
-    @one_blas_thread()
+    @one_blas_thread
     def retained(self, now: float | None = None) -> Points:
         """Return the exemplars, and then every other point that is retained."""
         reading = self._read(now)
@@ -154,7 +154,7 @@ class Summarizer:
         point_id = checked_id(point_id)
         return bool(self._pins.named(point_id).any() or self._held(now).named(point_id).any())
 
-    @one_blas_thread()
+    @one_blas_thread
     def pin(self, point_id: Id, now: float | None = None) -> None:
         """Give a retained point a slot until it is unpinned or removed, even after it has left the window.
 
@@ -208,7 +208,7 @@ class Summarizer:
         """Return all that is retained as candidates for an offline search, which later changes leave alone."""
         return self.copy()._read(now).pool
 
-    @one_blas_thread()
+    @one_blas_thread
     def adopt(self, points: Points, now: float | None = None) -> bool:
         """Keep a set that was found in `pool()` if it improves the summary, and return whether it does.
 

@@ -161,7 +161,7 @@ class Swap(Selector):
         return len(self._points) == self.k < before + len(source)
 
     def _fill(self, points: Points, given: int = 0) -> None:
-        pool = Points.join([self._points, points])
+        pool = Points.join([self._points, points]) if len(self._points) else points
         given += len(self._points)
         rows = logdet_greedy(pool.vectors, self.metric, self.k, self.alpha, given=given)[0]
         if len(rows) > len(self._points):
