@@ -29,7 +29,15 @@ def vector_kernel(function: _Function) -> _Function:
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
-def _compile(function: _Function, fastmath: set[str]) -> _Function:
+def borrowing_kernel(function: _Function) -> _Function:
+    """Like `kernel`, for one that is called very often and neither allocates nor returns an array.
+
+    It counts no references, which would take an atomic operation for each array and view that it touches.
+    """
+    return _compile(function, fastmath={"contract"}, allocates=False)
+
+
+def _compile(function: _Function, fastmath: set[str], *, allocates: bool = True) -> _Function:
     """Return a function that Python and other kernels can call.
 
     Only a call from Python compiles an entry point. One for every kernel would make the first start a third longer.
@@ -38,7 +46,7 @@ def _compile(function: _Function, fastmath: set[str]) -> _Function:
     from numba import njit
     from numba.extending import overload
 
-    options: dict[str, Any] = {"error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True, "_nrt": allocates}
 
     @cache
     def entry_point() -> Any:

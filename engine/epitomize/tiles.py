@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epitomize.compiled import Floats, Ints, Reals, Singles, kernel, vector_kernel
+from epitomize.compiled import Floats, Ints, Reals, Singles, borrowing_kernel, kernel, vector_kernel
 from epitomize.distances import centre_of
 
 _NARROW = 32
@@ -79,7 +79,7 @@ def padded(count: int) -> int:
     return (count + 15) // 16 * 16
 
 
-@kernel
+@borrowing_kernel
 def products(
     rows: Reals, kept: Ints, frame: Frame, doubled: Singles, scratch: Singles, norms: Singles, b: Singles
 ) -> None:
@@ -88,14 +88,25 @@ def products(
     if width <= _NARROW:
         by_column = scratch[: width * count].reshape(width, count)
         _cast_by_column(rows, kept, frame.shift, frame.factors, by_column, norms)
-        np.dot(doubled, by_column, b)
+        multiply(doubled, by_column, b)
     else:
         by_row = scratch[: width * count].reshape(count, width)
         _cast_by_row(rows, kept, frame.shift, frame.factors, by_row, norms)
-        if count >= 8 * len(b):  # BLAS then need not transpose the tile, which is the larger.
-            np.dot(doubled.T.copy().T, by_row.T, b)
-        else:
-            np.dot(doubled, by_row.T, b)
+        _multiply_by_rows(doubled, by_row, b)
+
+
+@kernel
+def multiply(left: Singles, right: Singles, product: Singles) -> None:
+    """Fill `product`. A borrowing kernel cannot call `np.dot` itself, since that returns an array."""
+    np.dot(left, right, product)
+
+
+@kernel
+def _multiply_by_rows(doubled: Singles, by_row: Singles, b: Singles) -> None:
+    if len(by_row) >= 8 * len(doubled):  # With the members transposed, BLAS need not do that to the larger tile.
+        np.dot(doubled.T.copy().T, by_row.T, b)
+    else:
+        np.dot(doubled, by_row.T, b)
 
 
 @vector_kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from epitomize import tiles
-from epitomize.compiled import Floats, Ints, Reals, Singles, kernel
+from epitomize.compiled import Floats, Ints, Reals, Singles, borrowing_kernel, kernel
 
 _ROUNDING = 2.0**-24
 _LEAST_EXPONENT = np.float32(-30.0)
@@ -55,7 +55,7 @@ def exponentiate(b: Singles, member_norms: Singles, norms: Singles) -> None:
             b[slot, i] = power * (c0 + x * (c1 + x * (c2 + x * (c3 + x * c4))))
 
 
-@kernel
+@borrowing_kernel
 def explain(
     narrow: Singles, floors: Singles, boosts: Singles, b: Singles, norms: Singles, width: int, u: Singles, out: Tallies
 ) -> None:
@@ -64,7 +64,7 @@ def explain(
     The exponent's error grows with the squared length of a row and its near members, and with √d as the errors of a
     sum do. A relative error η in b moves bᵀu and u_i² by at most 2η‖b‖‖u‖ each, and ‖u‖² ≤ bᵀu since ‖M‖ ≤ 1.
     """
-    np.dot(narrow, b, u)
+    tiles.multiply(narrow, b, u)
     size, count = b.shape
     explained, bars, margins = out
     for i in range(count):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from epitomize import tiles
-from epitomize.compiled import Flags, Floats, Ints, Reals, Singles, kernel
+from epitomize.compiled import Flags, Floats, Ints, Reals, Singles, borrowing_kernel, kernel
 from epitomize.metric import place_row
 from epitomize.objectives import logdet, screen
 from epitomize.streaming.panel import Panel, choose_busiest, empty_panel, seat, weigh
@@ -112,7 +112,7 @@ def open_gate(terms: Terms, rows: Reals) -> Gate:
     return Gate(frame, everyone, bulk, np.ones(k, np.bool_), scratch, np.empty((2, k)))
 
 
-@kernel
+@borrowing_kernel
 def admit(
     gate: Gate, terms: Terms, rows: Reals, start: int, block: int, line: Line, count: int, pace: Pace
 ) -> tuple[int, int, Pace]:
@@ -154,7 +154,7 @@ def admit(
     return start, count, Pace(use_bulk, ahead, pause, waited, seated)
 
 
-@kernel
+@borrowing_kernel
 def _recast(terms: Terms, frame: tiles.Frame, everyone: Panel, changed: Flags) -> bool:
     """Bring the panel of all members up to date, and return whether any had changed."""
     stale = False
@@ -168,7 +168,7 @@ def _recast(terms: Terms, frame: tiles.Frame, everyone: Panel, changed: Flags) -
     return stale
 
 
-@kernel
+@borrowing_kernel
 def _sift(
     panel: Panel, frame: tiles.Frame, scratch: _Scratch, rows: Reals, count: int, alpha: float, caution: float
 ) -> int:
@@ -199,7 +199,7 @@ def _sift(
     return int(np.int64(left))
 
 
-@kernel
+@borrowing_kernel
 def _passes(terms: Terms, points: Floats, i: int, exact: Floats) -> bool:
     k, b, u = len(terms.members), exact[0], exact[1]
     logdet.similarities(terms.members, k, points, i, terms.gamma, terms.alpha, b)

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from epitomize.compiled import Flags, Floats, Ints, kernel
+from epitomize.compiled import Flags, Floats, Ints, borrowing_kernel, kernel
 from epitomize.distances import exact_pairwise
 from epitomize.objectives import logdet
 from epitomize.streaming.gate import Terms
@@ -87,7 +87,7 @@ def _rows_of_points(b: Floats, among: Floats, inverse: Floats, gamma: float, alp
     return rows
 
 
-@kernel
+@borrowing_kernel
 def _catch_up(row: Floats, place: int, updates: Floats, noted: int) -> None:
     """Apply the updates to the tableau's row number `place`. They come in pairs: one is taken away, the next added."""
     for pair in range(0, noted, 2):
@@ -97,7 +97,7 @@ def _catch_up(row: Floats, place: int, updates: Floats, noted: int) -> None:
             row[j] += added * entering[j] - removed * leaving[j]
 
 
-@kernel
+@borrowing_kernel
 def _note_swap(
     inverse: Floats, tableau: Floats, i: int, slot: int, residual: float, updates: Floats, noted: int
 ) -> None:
