@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ def shapes() -> Iterator[tuple[str, int, Callable[[], np.ndarray], bool]]:
     yield "2,500,000 × 16", 50, lambda: clusters(2_500_000, 16), False
     yield "250,000 × 128", 200, lambda: clusters(250_000, 128), False
     yield "100,000 × 1,536", 20, lambda: clusters(100_000, 1536), False
+    yield "250,000 × 1,536", 20, lambda: clusters(250_000, 1536), False
     yield "100,000 × 32", 500, lambda: clusters(100_000, 32), False
     yield "100,000 × 64", 2000, lambda: clusters(100_000, 64), False
 
@@ -56,6 +58,11 @@ def summarize(rows: np.ndarray, k: int, extras: dict[str, Any], **settings: Any)
     return stream.summary()
 
 
+def unscaled_gamma(summary: Summary) -> float:
+    """Return a γ for the rows as they are that is about as wide as the one that a summary ended with."""
+    return summary.gamma * float(np.mean(summary.scale**-2))
+
+
 def measure(name: str, k: int, rows: np.ndarray, labelled: bool) -> list[str]:
     """Time one shape under default settings, and under the γ that those end with."""
     count = len(rows)
@@ -63,7 +70,7 @@ def measure(name: str, k: int, rows: np.ndarray, labelled: bool) -> list[str]:
     results: dict[str, Any] = {}
     rounds = 3 if k * count <= 12_500_000 else 1
     (automatic,) = best_seconds(lambda: results.update(automatic=summarize(rows, k, extras)), rounds=rounds)
-    gamma = results["automatic"].gamma * float(np.mean(results["automatic"].scale ** -2))
+    gamma = unscaled_gamma(results["automatic"])
     fixed, greedy = best_seconds(
         lambda: results.update(fixed=summarize(rows, k, extras, gamma=gamma)),
         lambda: results.update(greedy=baseline.greedy(rows, k, gamma)),
@@ -78,6 +85,20 @@ def measure(name: str, k: int, rows: np.ndarray, labelled: bool) -> list[str]:
         f"{greedy / fixed:.1f}×",
         f"{automatic / fixed:.1f}×",
     ]
+
+
+def two_threads() -> None:
+    """Compare one stream on two threads with the same on one, under a fixed γ and under default settings."""
+    table = []
+    for count, width, k in (10**6, 2, 50), (10**6, 16, 50), (10**6, 128, 200), (4 * 10**6, 2, 50), (4 * 10**6, 16, 50):
+        rows, cells = clusters(count, width), []
+        for gamma in unscaled_gamma(summarize(rows, k, {})), None:
+            alone, shared = (partial(summarize, rows, k, {"threads": each}, gamma=gamma) for each in (1, 2))
+            assert alone().to_dict() == shared().to_dict()
+            one, two = best_seconds(alone, shared, rounds=7 if width < 100 else 2)
+            cells.append(f"{milliseconds(one)}, {milliseconds(two)}, **{one / two:.2f}×**")
+        table.append([f"{count:,} × {width}", k, *cells])
+    publish("two threads", ["rows", "k", "fixed γ: one thread, two", "default settings"], table)
 
 
 def two_streams() -> None:
@@ -100,6 +121,7 @@ def main(largest_k: int = 2000) -> None:
         publish(
             "shapes", ["rows", "k", "f over greedy's", "time", "speed over NumPy greedy", "time with defaults"], table
         )
+        two_threads()
         two_streams()
 
 

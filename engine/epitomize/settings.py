@@ -92,6 +92,11 @@ class Settings:
         return self.objective == "coverage" or self.method == "reservoir"
 
     @property
+    def line_size(self) -> int:
+        """How many points fill the line of `swap`. It is a small part of k, so that the set never lags far behind."""
+        return max(1, min(self.k // 3, 12 + self.k // 16))
+
+    @property
     def grid_size(self) -> int:
         """How many powers of 1 + ε it takes to go from the value of one point to 2k times that."""
         return math.ceil(math.log(2 * self.k) / math.log1p(self.epsilon or 1)) + 1
@@ -115,7 +120,8 @@ class Settings:
         """Bound the arrays that a stream of this width can come to hold. Ids and payloads are extra."""
         sets = 1 + (self.sieve_count if self.method in SIEVE_METHODS else self.method != "swap")
         inverses = sets * self.k**2 if self.objective == "logdet" else 0
-        pane = 8 * ((sets * self.k + self.sample_size + BLOCK_SIZE) * (width + 4) + inverses)
+        points = sets * self.k + self.line_size + self.sample_size + BLOCK_SIZE
+        pane = 8 * (points * (width + 4) + inverses)
         return pane * (WINDOW_PANES + 1 if self.windowed else 1)
 
 

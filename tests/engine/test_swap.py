@@ -8,7 +8,6 @@ import pytest
 from epitomize import Batch, InvalidInputError, Settings, Summarizer, select
 from epitomize.metric import Metric
 from epitomize.streaming import swap
-from epitomize.streaming.gate import line_capacity
 from tests.engine.truth import drifting, logdet, squared, streamed
 
 
@@ -25,7 +24,7 @@ def plain_swap(rows, k, gamma, alpha, block):
     for start in range(k, len(rows), block):
         fresh = [row for row in range(start, start + block) if row == start or (rows[row] != rows[row - 1]).any()]
         line += [row for row in fresh if best(row) is not None]
-        if len(line) >= line_capacity(k) or start + block == len(rows):
+        if len(line) >= k // 3 or start + block == len(rows):
             for row in line:
                 if squared(rows[[row]], rows[members]).min() > 0 and (slot := best(row)) is not None:
                     members[slot] = row

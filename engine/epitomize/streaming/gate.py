@@ -18,7 +18,7 @@ _TILES_VALUES = 1 << 17
 
 
 class Terms(NamedTuple):
-    """The float64 state, and what a row must do to pass: raise the determinant by a factor above `least`."""
+    """The float64 state. A row passes if it raises the determinant by a factor above `least`."""
 
     origin: Floats
     weights: Floats
@@ -28,15 +28,15 @@ class Terms(NamedTuple):
     gamma: float
     alpha: float
     least: float
+    capacity: int
     caution: float
 
 
 class Line(NamedTuple):
-    """The rows that have passed, with their coordinates. It is full at `capacity`, but has room to finish a tile."""
+    """The rows that have passed, with their coordinates. It is full at `Terms.capacity`, but can finish a tile."""
 
     rows: Ints
     points: Floats
-    capacity: int
 
 
 class Pace(NamedTuple):
@@ -86,17 +86,11 @@ def tile_rows(k: int) -> int:
 
 
 @kernel
-def line_capacity(k: int) -> int:
-    """Return how many points may wait. It is a small part of k, so that the gate never lags far behind."""
-    return max(1, min(k // 3, 12 + k // 16))
-
-
-@kernel
 def empty_line(terms: Terms) -> Line:
     """Allocate a line."""
     k, width = terms.members.shape
-    room = line_capacity(k) + tile_rows(k)
-    return Line(np.empty(room, np.int64), np.empty((room, width)), line_capacity(k))
+    room = terms.capacity + tile_rows(k)
+    return Line(np.empty(room, np.int64), np.empty((room, width)))
 
 
 @kernel
@@ -126,7 +120,7 @@ def admit(
     seated &= not _recast(terms, frame, everyone, changed)
     step, first = tile_rows(k), start - start % block
     last = min(first + block, len(rows))
-    while start < last and count < line.capacity:
+    while start < last and count < terms.capacity:
         stop = min(start + ahead * step, start + len(kept), last)
         left = fresh = _fresh_rows(rows, first, start, stop, kept)
         if use_bulk:
@@ -148,9 +142,9 @@ def admit(
                 place_row(rows, row, terms.origin, terms.weights, line.points, count)
                 if scratch.sure[i] or _passes(terms, line.points, count, exact):
                     line.rows[count], count = row, count + 1
-                    if count == line.capacity:
+                    if count == terms.capacity:
                         stop = min(stop, row - (row - start) % step + step)
-        start, ahead = stop, min(ahead + 1, _MOST_TILES) if use_bulk and count < line.capacity else 1
+        start, ahead = stop, min(ahead + 1, _MOST_TILES) if use_bulk and count < terms.capacity else 1
     return start, count, Pace(use_bulk, ahead, pause, waited, seated)
 
 
@@ -185,11 +179,8 @@ def _sift(
     screen.exponentiate(b, panel.norms, norms)
     screen.explain(panel.narrow, panel.floors, panel.boosts, b, norms, rows.shape[1], u, tallies)
     # With a tiny α, float64's own rounding of the swap ratio is what the margin must cover.
-    widest, least = (
-        np.float32(caution * panel.boosts[size]),
-        np.float32(caution * 1e-15 * (1.0 + alpha) / (alpha * alpha)),
-    )
-    explained, clearances, margins = tallies
+    least = np.float32(caution * 1e-15 * (1.0 + alpha) / (alpha * alpha))
+    widest, (explained, clearances, margins) = np.float32(caution * panel.boosts[size]), tallies
     for i in range(count):
         clearances[i], margins[i] = clearances[i] - explained[i], margins[i] * widest + least
     left = np.uint64(0)

@@ -46,8 +46,8 @@ def scan(
     while start < len(rows) or (finish and count):
         if start < len(rows):
             start, count, pace = admit(gate, terms, rows, start, block, line, count, pace)
-        if count >= line.capacity or (finish and start == len(rows)):
-            batches = -(-count // max(_LEAST_BATCH, 3 * line.capacity // 2))
+        if count >= terms.capacity or (finish and start == len(rows)):
+            batches = -(-count // max(_LEAST_BATCH, 3 * terms.capacity // 2))
             for batch in range(batches):
                 part = slice(batch * count // batches, (batch + 1) * count // batches)
                 value += swap_in(terms, line.rows[part], line.points[part], holders, gate.changed)

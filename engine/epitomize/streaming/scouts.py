@@ -6,18 +6,17 @@ import numpy as np
 
 from epitomize import threads
 from epitomize.compiled import Ints, Reals, kernel
-from epitomize.streaming.gate import FIRST_PACE, Terms, admit, empty_line, line_capacity, open_gate
+from epitomize.streaming.gate import FIRST_PACE, Terms, admit, empty_line, open_gate
 
 _UNCLAIMED, _CLAIMED = -1, -2
 
 
 def scout_ahead(terms: Terms, rows: Reals, block: int, waiting: int) -> tuple[int, Ints]:
     """Return how many rows precede the block that fills a line of so many `waiting`, and those of them that pass."""
-    capacity = line_capacity(len(terms.members))
-    counts = np.full(-(-len(rows) // block), _UNCLAIMED)
-    passed = np.empty((len(counts), capacity), dtype=np.int64)
-    threads.together(partial(_scout, terms, rows, block, capacity - waiting, counts, passed))
-    blocks, found = _gather(counts, passed, capacity - waiting)
+    counts, room = np.full(-(-len(rows) // block), _UNCLAIMED), terms.capacity - waiting
+    passed = np.empty((len(counts), room), dtype=np.int64)
+    threads.together(partial(_scout, terms, rows, block, room, counts, passed))
+    blocks, found = _gather(counts, passed, room)
     return min(blocks * block, len(rows)), found
 
 

@@ -13,7 +13,7 @@ from epitomize.objectives.logdet import FastIVM
 from epitomize.offline.greedy import logdet_greedy
 from epitomize.points import Points, Source
 from epitomize.settings import BLOCK_SIZE, Settings
-from epitomize.streaming.gate import Terms, line_capacity
+from epitomize.streaming.gate import Terms
 from epitomize.streaming.scan import scan
 from epitomize.streaming.scouts import scout_ahead
 from epitomize.streaming.selector import Selector
@@ -102,7 +102,7 @@ class Swap(Selector):
         return super().to_tree() | {"inverse": self.state.inverse, "value": self.state.value}
 
     def load(self, tree: Tree) -> None:
-        self._points = Points.from_tree(tree["points"], len(self.metric.origin), self.k + line_capacity(self.k) - 1)
+        self._points = Points.from_tree(tree["points"], len(self.metric.origin), self.k + self.settings.line_size - 1)
         size, value = min(len(self._points), self.k), float(tree["value"])
         inverse = array_at(tree, "inverse", np.float64, size, size)
         if not (np.abs(inverse).max(initial=0) <= 2 and (inverse.diagonal() > 0).all() and math.isfinite(value)):
@@ -115,7 +115,7 @@ class Swap(Selector):
         least = 1.0 + 1e-3 * min(max((2.0 * alpha / (1.0 + alpha)) ** 2, 1e-9), 1.0)
         return Terms(
             metric.origin, metric.weights, state.members, state.inverse, self._pins, state.gamma, alpha, least,
-            self.caution,
+            self.settings.line_size, self.caution,
         )  # fmt: skip
 
     def _scan(

@@ -24,26 +24,36 @@ def swap_in(terms: Terms, rows: Ints, points: Floats, holders: Ints, changed: Fl
 
     Changes the members and the inverse. For each slot that it fills, it sets `changed` and puts the row in `holders`.
     """
-    members, inverse, k, count = terms.members, terms.inverse, len(holders), len(points)
-    b, among = exact_pairwise(points, members, False), exact_pairwise(points, points, True)
-    kinds, seated = _kinds(b, among), np.arange(k)
-    tableau = _rows_of_points(b, among, inverse, terms.gamma, terms.alpha)
-    updates, noted, gain = np.zeros((2 * count, tableau.shape[1])), 0, 0.0
-    for i in range(count):
+    b, among = exact_pairwise(points, terms.members, False), exact_pairwise(points, points, True)
+    kinds, seated = _kinds(b, among), np.arange(len(holders))
+    tableau = _rows_of_points(b, among, terms.inverse, terms.gamma, terms.alpha)
+    updates, slots = np.zeros((2 * len(points), tableau.shape[1])), np.full(len(points), -1)
+    noted, gain = _take_turns(terms, tableau, kinds, seated, updates, slots)
+    if noted:
+        _apply(terms.inverse, updates[:noted])
+    for i, slot in enumerate(slots):
+        if slot >= 0:
+            holders[slot], changed[slot] = rows[i], True
+            for column in range(points.shape[1]):
+                terms.members[slot, column] = points[i, column]
+    return gain
+
+
+@borrowing_kernel
+def _take_turns(
+    terms: Terms, tableau: Floats, kinds: Ints, seated: Ints, updates: Floats, slots: Ints
+) -> tuple[int, float]:
+    """Write into `slots` where each point goes, and return the count of `updates` noted and the gain."""
+    inverse, k, noted, gain = terms.inverse, len(seated), 0, 0.0
+    for i in range(len(tableau)):
         u = tableau[i]
         _catch_up(u, k + i, updates, noted)
         residual = max(-u[k + i], 1.0)
-        if logdet.highest_ratio(inverse, terms.pins, k, u, residual) <= terms.least or _holds(seated, kinds[i]):
-            continue
-        slot, ratio = logdet.best_slot(inverse, terms.pins, k, u, residual)
-        _note_swap(inverse, tableau, i, slot, residual, updates, noted)
-        holders[slot], seated[slot], changed[slot] = rows[i], kinds[i], True
-        noted, gain = noted + 2, gain + 0.5 * math.log(ratio)
-        for column in range(points.shape[1]):
-            members[slot, column] = points[i, column]
-    if noted:
-        _apply(inverse, updates[:noted])
-    return gain
+        if logdet.highest_ratio(inverse, terms.pins, k, u, residual) > terms.least and not _holds(seated, kinds[i]):
+            slot, ratio = logdet.best_slot(inverse, terms.pins, k, u, residual)
+            _note_swap(inverse, tableau, i, slot, residual, updates, noted)
+            slots[i], seated[slot], noted, gain = slot, kinds[i], noted + 2, gain + 0.5 * math.log(ratio)
+    return noted, gain
 
 
 @kernel
@@ -54,9 +64,9 @@ def _kinds(to_members: Floats, among: Floats) -> Ints:
     for i in range(count):
         kind = k + i
         for slot in range(k):
-            kind = min(kind, slot if to_members[i, slot] == 0.0 else kind)
+            kind = min(kind, slot if to_members[i, slot] == 0.0 else k + i)
         for earlier in range(i):
-            kind = min(kind, k + earlier if among[i, earlier] == 0.0 else kind)
+            kind = min(kind, k + earlier if among[i, earlier] == 0.0 else k + i)
         kinds[i] = kind
     return kinds
 
@@ -129,7 +139,8 @@ def _apply(inverse: Floats, updates: Floats) -> None:
                 signed[i, pair], signed[i, pair + 1] = -updates[pair, start + i], updates[pair + 1, start + i]
         changes = np.dot(signed, updates)
         for i in range(len(signed)):
-            row, own = inverse[start + i], inverse[start + i, start + i]
+            row = np.uint64(start + i)
+            own = inverse[row, row]
             for j in range(k):
-                row[j] += changes[i, j]
-            row[start + i] = own
+                inverse[row, j] += changes[i, j]
+            inverse[row, row] = own
