@@ -46,12 +46,8 @@ def _compile(function: _Function, fastmath: set[str], *, allocates: bool = True)
     from numba import njit
     from numba.extending import overload
 
-    options: dict[str, Any] = {
-        "error_model": "numpy",
-        "fastmath": fastmath,
-        "no_cfunc_wrapper": True,
-        "_nrt": allocates,
-    }
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True}
+    options["_nrt"] = allocates
 
     @cache
     def entry_point() -> Any:

@@ -1,4 +1,4 @@
-"""The check that every value is a finite number within bounds, at the speed of memory."""
+"""A check that every value is a finite number within bounds, at the speed of memory. The client runs it too."""
 
 from typing import Any
 
@@ -6,40 +6,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epitomize import threads
-from epitomize.compiled import Reals, kernel, readable
+from epitomize.compiled import Reals, readable
 from epitomize.settings import MAX_MAGNITUDE
 
 _PART_VALUES = 1 << 20
+_STRETCH = 4096
+"""BLAS starts no threads for a product this short."""
 
 
-def all_bounded(matrix: NDArray[Any]) -> bool:
-    """Whether every value of a matrix of floats is within ±`MAX_MAGNITUDE`. NaN is not."""
+def surely_bounded(matrix: NDArray[Any]) -> bool:
+    """Whether sums of products show every float to be within ±`MAX_MAGNITUDE`. Huge values may fail though they are."""
     rows = matrix.T if matrix.flags.f_contiguous and not matrix.flags.c_contiguous else matrix
-    if rows.size <= _PART_VALUES:
-        return _bounded(readable(rows).ravel())
-    step = max(1, _PART_VALUES // rows.shape[1])
-    starts, verdicts = reversed(range(0, len(rows), step)), []
+    step = max(1, _PART_VALUES // max(1, rows.shape[1]))
+    starts, verdicts = reversed(range(0, len(rows), step)), []  # The first rows, which are read next, stay in cache.
 
     def check() -> None:
-        verdicts.extend([_bounded(readable(rows[start : start + step]).ravel()) for start in starts])
+        with np.errstate(all="ignore"):
+            verdicts.extend([_bounded(readable(rows[start : start + step]).ravel()) for start in starts])
 
     threads.together(check)
     return all(verdicts)
 
 
-@kernel
 def _bounded(values: Reals) -> bool:
-    # Four stretches are read side by side, since memory serves four streams faster than one.
-    size, limit = (len(values) + 3) // 4, min(MAX_MAGNITUDE, float(np.finfo(values.dtype).max))
-    last = len(values) - size
-    first, second, third, fourth = (
-        values[:size],
-        values[min(size, last) :],
-        values[min(2 * size, last) :],
-        values[last:],
-    )
-    bounded = True
-    for i in range(size):
-        bounded &= (abs(first[i]) <= limit) & (abs(second[i]) <= limit)
-        bounded &= (abs(third[i]) <= limit) & (abs(fourth[i]) <= limit)
-    return bounded
+    whole = len(values) - len(values) % (2 * _STRETCH)
+    total = float(values[whole:] @ values[whole:])
+    if whole:
+        halves = values[:whole].reshape(2, -1, _STRETCH)
+        # Any finite float32 is within bounds, so one half can be multiplied by the other, which is twice as fast.
+        total += float((np.vecdot(*halves) if values.itemsize == 4 else np.vecdot(halves, halves)).sum())
+    return abs(total) < MAX_MAGNITUDE**2

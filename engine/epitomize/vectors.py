@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from epitomize import checks
 from epitomize.errors import InvalidInputError
+from epitomize.finite import surely_bounded
 from epitomize.settings import MAX_MAGNITUDE, MAX_WIDTH
 
 FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
@@ -66,9 +67,7 @@ def chunks(matrix: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
 
 
 def _check_finite(matrix: NDArray[Any]) -> None:
-    from epitomize.finite import all_bounded  # The client shares this module, and must not wait for Numba.
-
-    if matrix.dtype.kind != "f" or all_bounded(matrix):
+    if matrix.dtype.kind != "f" or surely_bounded(matrix):
         return
     for start, part in chunks(matrix):
         for row, column in np.argwhere(~(np.abs(part.astype(np.float64)) <= MAX_MAGNITUDE))[:1]:

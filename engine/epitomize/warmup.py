@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from epitomize.batch import Batch
 from epitomize.search import FourPeaks, Knapsack, MaxKColoring, optimize
 from epitomize.selection import select
 from epitomize.settings import OBJECTIVES, SEARCH_METHODS
@@ -12,10 +11,9 @@ from epitomize.summarizer import Summarizer
 def warm() -> None:
     """Compile, or load from the cache on disk, what a stream with default settings needs."""
     rows = np.random.default_rng(0).random((128, 2))
-    # The checks come first: a server runs them on its event loop, which must not wait for the compiler.
-    for batch in Batch.of(rows.astype(np.float32)), Batch.of(rows):
+    for dtype in np.float32, np.float64:
         stream = Summarizer(k=3, block_size=16)
-        stream.add(batch)
+        stream.add(rows.astype(dtype))
         stream.score(rows)
 
 

@@ -4,6 +4,7 @@ import datetime
 import subprocess
 import sys
 from collections import deque
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -179,12 +180,16 @@ def test_columns_with_gaps_keep_their_values(payloads, expected):
 
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.longdouble])
-def test_a_bad_value_is_found_in_every_place(dtype, order):
-    for count in 1, 2, 3, 5, 6, 23:
-        for row, column in np.ndindex(count, 3):
-            rows = np.zeros((count, 3), dtype, order)
-            rows[row, column] = [np.nan, np.inf, -np.inf][(row + column) % 3]
-            with pytest.raises(InvalidInputError, match=f"row {row}, column {column} "):
-                Summarizer().add(rows)
-        with pytest.raises(InvalidInputError, match=f"row {count - 1}, column 0 "):
-            Summarizer().add(np.r_[np.zeros(count - 1), np.nan].astype(dtype)[:, None])
+def test_a_bad_value_is_found_in_every_part_even_among_zeros(dtype, order):
+    bad = [np.nan, np.inf, -np.inf] + ([] if dtype in (np.float16, np.float32) else [1.1e100, -1e300])
+    for row, value in product([0, 1365, 1366, 2730, 2731, 5461, 5462, 5999], bad):
+        rows = np.zeros((6000, 3), dtype, order)
+        rows[row, row % 3] = value
+        with pytest.raises(InvalidInputError, match=f"row {row}, column {row % 3} "):
+            Batch.of(rows)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("largest", [np.finfo(np.float32).max, np.float64(1e100)])
+def test_the_largest_values_allowed_are_taken(largest):
+    assert len(Batch.of(np.full((6000, 3), -largest))) == 6000
