@@ -55,7 +55,14 @@ def _compile(function: _Function, fastmath: set[str], *, allocates: bool = True)
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        return entry_point()(*arguments)
+        try:
+            return entry_point()(*arguments)
+        except SystemError as error:
+            # Numba wraps a Ctrl-C that is noticed while it builds a tuple of arrays to return.
+            cause: BaseException = error
+            while cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
 
     overload(call, strict=False, jit_options=options)(lambda *_: function)
     return cast(_Function, call)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from epitomize import tiles
 from epitomize.compiled import Floats, Ints, Reals, Singles, kernel, readable
 from epitomize.distances import squared_distance
+from epitomize.errors import InvalidInputError
 from epitomize.metric import Metric, place_row
 from epitomize.vectors import Matrix
 
@@ -19,6 +20,8 @@ def nearest(queries: Matrix, targets: Floats, metric: Metric | None = None) -> t
     The targets are coordinates. So are the queries, unless a `metric` is given to embed them. Memory does not grow
     with queries × targets.
     """
+    if not len(targets):
+        raise InvalidInputError("there are no points of which one could be the nearest")
     if metric:
         return _nearest(metric.prepare(queries), metric.origin, metric.weights, targets)
     return _nearest(readable(queries), np.zeros(targets.shape[1]), np.ones(targets.shape[1]), targets)
@@ -33,6 +36,8 @@ def _nearest(rows: Reals, origin: Floats, weights: Floats, targets: Floats) -> t
     each = tiles.aligned(4, _TILE_ROWS)
     norms, cutoffs, close, last = each[0], each[1], each[2], each[3].view(np.int32)
     kept, point, error = np.empty(_TILE_ROWS, np.int64), np.empty((1, width)), np.float32(2.0**-23 * (width + 8))
+    for factor in frame.factors:
+        error = error if factor > _UNDERFLOW else np.float32(np.inf)  # Float32 rows would lose their digits.
     found, squared = np.empty(len(rows), np.int64), np.empty(len(rows))
     for start in range(0, len(rows), _TILE_ROWS):
         count = min(_TILE_ROWS, len(rows) - start)

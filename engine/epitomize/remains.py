@@ -1,7 +1,7 @@
 """What a sketch hands to its successor. Forgetting, expiry and merging all edit this and build a new sketch."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Remains:
             count = self.sample.count * len(sampled) // max(len(self.sample.points), 1)
         else:
             count = self.sample.count - int(leaving(Points.union([self.best, self.spare, self.sample.points])).sum())
-        sample = replace(self.sample, points=sampled, count=max(count, len(sampled)))
+        sample = Sample(sampled, self.sample.capacity, self.sample.seed, max(count, len(sampled)))
         ranges = self.ranges
         if ranges:
             # Those who stay enter afresh, so that none is listed twice.
@@ -69,7 +69,7 @@ class Remains:
     def shifted(self, offset: int) -> "Remains":
         """Return the remains as if `offset` points had come before theirs."""
         best, spare, waiting = (part.shifted(offset) for part in (self.best, self.spare, self.waiting))
-        sample = replace(self.sample, points=self.sample.points.shifted(offset))
+        sample = Sample(self.sample.points.shifted(offset), self.sample.capacity, self.sample.seed, self.sample.count)
         return Remains(best, spare, waiting, sample, self.ranges and self.ranges.shifted(offset))
 
     @classmethod

@@ -1,7 +1,6 @@
 """A uniform sample of a stream, copies included."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,37 +10,64 @@ from epitomize.container import Tree
 from epitomize.points import Points, Source
 
 _DRAWS_AT_ONCE = 256
+_LEAST_NOTE = 16
+"""However few arrive, noting them takes about the memory of this many points."""
 
 
-@dataclass(slots=True, eq=False)
 class Sample:
     """Reservoir sampling (Vitter's algorithm R). Each draw is a hash of the seed and the count, so it has no state.
+
+    Arrivals are noted beside the points, which are never changed in place. So a copy is cheap, whatever the size.
 
     Attributes
     ----------
     count : how many points the sample stands for. Gaps left by forgetting fill at the odds of any other slot.
     """
 
-    points: Points
-    capacity: int
-    seed: int
-    count: int = 0
+    def __init__(self, points: Points, capacity: int, seed: int, count: int = 0) -> None:
+        self.capacity, self.seed, self.count = capacity, seed, count
+        self._size, self._noted = len(points), 0
+        self._parts: tuple[Points, tuple[tuple[Ints, Points], ...]] = points, ()
+
+    @property
+    def points(self) -> Points:
+        """The sampled points, by slot."""
+        return self._settle()
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory the sample takes."""
+        return self._parts[0].nbytes * (self._size + self._noted) // max(len(self._parts[0]), 1)
 
     def add(self, source: Source) -> None:
-        """Offer rows, in place."""
-        size = len(self.points)
-        slots, rows = _draw(self.seed, self.count, len(source), size, self.capacity)
-        staying = int(slots.searchsorted(size))
-        if staying:
-            self.points.put(slots[:staying], source.take(rows[:staying]))
-        if staying < len(slots):
-            arrived = source.take(rows[staying:])
-            self.points = Points.join([self.points, arrived]) if size else arrived
+        """Offer rows."""
+        slots, rows = _draw(self.seed, self.count, len(source), self._size, self.capacity)
         self.count += len(source)
+        if len(slots):
+            points, arrivals = self._parts
+            self._parts = points, (*arrivals, (slots, source.take(rows)))
+            self._size, self._noted = max(self._size, int(slots[-1]) + 1), self._noted + max(len(slots), _LEAST_NOTE)
+            if self._noted >= len(points):
+                self._settle()
 
     def copy(self) -> "Sample":
-        """Return an independent copy."""
-        return replace(self, points=self.points.copy())
+        """Return a copy that can go on alone."""
+        twin = object.__new__(Sample)
+        vars(twin).update(vars(self))
+        return twin
+
+    def _settle(self) -> Points:
+        """Put the arrivals in their slots. Threads that read may do so at once."""
+        points, arrivals = self._parts
+        if len(arrivals) == 1 and not len(points):
+            points = arrivals[0][1]
+        elif arrivals:
+            room = self._size - len(points)
+            points = Points.join([points, Points.blank(room, points.vectors.shape[1])]) if room else points.copy()
+            for slots, arrived in arrivals:
+                points.put(slots, arrived)
+        self._parts, self._noted = (points, ()), 0
+        return points
 
     @classmethod
     def merged(cls, parts: Sequence["Sample"]) -> "Sample":

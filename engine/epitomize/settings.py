@@ -93,7 +93,10 @@ class Settings:
 
     @property
     def line_size(self) -> int:
-        """How many points fill the line of `swap`. It is a small part of k, so that the set never lags far behind."""
+        """How many points fill the line of `swap`. It is a small part of k, so that the set never lags far behind.
+
+        Snapshots hold up to one fewer, so it cannot be lowered without a new format.
+        """
         return max(1, min(self.k // 3, 12 + self.k // 16))
 
     @property

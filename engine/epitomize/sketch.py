@@ -105,9 +105,10 @@ class Sketch:
 
     def remains(self) -> Remains:
         """Return all that is retained."""
-        best, spare = self.picks(), self.other.held() if self.other else self._nothing
-        if self.swap:
-            best, spare = self.swap.picks(), Points.join([spare, self.swap.line()]) if self.other else self.swap.line()
+        best = self.swap.picks() if self.swap else self.picks()
+        spare = self.swap.line() if self.swap else self._nothing
+        if self.other:
+            spare = Points.join([self.other.held(), spare])
         return Remains(best, spare, self._waiting(), self.sample, self.ranges)
 
     @one_blas_thread
@@ -115,7 +116,7 @@ class Sketch:
         """Return a new sketch of these remains together, with a fresh scale and a γ that starts from this one's."""
         remains = Remains.merged(parts)
         heir = Sketch(self.settings, self.width, self.block, self.sample.seed, self.metric if self.warm else None)
-        heir.sample = replace(remains.sample, seed=self.sample.seed)
+        heir.sample, heir.sample.seed = remains.sample, self.sample.seed
         heir.ranges = remains.ranges and remains.ranges.absorb(remains.waiting)[0]
         heir.sample.add(remains.waiting)
         heir._rebuild(remains.best, [remains.spare, remains.waiting], rescale=True)
@@ -131,7 +132,7 @@ class Sketch:
     @property
     def nbytes(self) -> int:
         """About how much memory the sketch takes."""
-        return sum(part.nbytes for part in (self.sample.points, self.swap, self.other, *self._buffer) if part)
+        return sum(part.nbytes for part in (self.sample, self.swap, self.other, *self._buffer) if part)
 
     def to_tree(self) -> Tree:
         """Return the saved form."""

@@ -83,7 +83,7 @@ class Summarizer:
         *,
         threads: int = 1,
     ) -> None:
-        """Add all rows or, if any is refused, none. A huge array or memory map is read in blocks.
+        """Add all rows or, if one is refused or the call is interrupted, none. A memory map is read in blocks.
 
         Parameters
         ----------
@@ -96,7 +96,9 @@ class Summarizer:
         threads : how many may share the work, for log-det's `swap`. The result is the same. It pays on large batches.
         """
         with using(threads, applies=(self.settings.objective, self.settings.method) == ("logdet", "swap")):
-            self._add(self._fitted(Batch.of(X, ids, payloads, times, pinned)), now)
+            twin = self.copy()  # Not even Ctrl-C may leave half a batch.
+            twin._add(self._fitted(Batch.of(X, ids, payloads, times, pinned)), now)
+        vars(self).update(vars(twin))
 
     @one_blas_thread
     def summary(self, k: int | None = None, known: Any = None, now: float | None = None) -> Summary:
@@ -279,7 +281,7 @@ class Summarizer:
         self._panes.check_times(batch, now)
         if self.width is None:
             self._start(batch.vectors.shape[1], self._panes.block)
-        self._reading, self._columns = None, self._columns or batch.columns
+        self._columns = self._columns or batch.columns
         arrivals = self._panes.add(batch, self.seen, now)
         self.seen += len(batch)
         if len(self._adopted):

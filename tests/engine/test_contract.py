@@ -1,5 +1,7 @@
 """What every method promises, under either objective."""
 
+import signal
+
 import numpy as np
 import pytest
 
@@ -153,3 +155,34 @@ def test_a_common_sentinel_does_not_erase_its_column(settings, sentinel):
     rows = np.random.default_rng(0).normal(size=(2000, 1))
     rows[::100] = sentinel
     assert len(np.unique(select(rows, 10, **settings).vectors)) == 10
+
+
+@pytest.mark.parametrize("settings", [*EVERY_STREAM, {"window_points": 5000}], ids=label)
+def test_ctrl_c_during_an_add_changes_nothing(settings):
+    rows = drifting(40_000)
+    stream = streamed(rows[:3000], 40, **settings)
+    whole = streamed(rows, 40, **settings).to_bytes()
+    before, interrupted = stream.to_bytes(), 0
+    previous = signal.signal(signal.SIGPROF, signal.default_int_handler)
+    try:
+        for _ in range(5):
+            twin = stream.copy()
+            try:
+                signal.setitimer(signal.ITIMER_PROF, 0.002, 1)
+                while True:
+                    seen = twin.seen
+                    twin.add(rows[3000:])
+            except KeyboardInterrupt:
+                signal.setitimer(signal.ITIMER_PROF, 0)
+                interrupted += twin.seen == seen
+            expected = stream.copy()
+            for _ in range((twin.seen - 3000) // 37_000):
+                expected.add(rows[3000:])
+            assert twin.to_bytes() == expected.to_bytes()
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, previous)
+    assert interrupted
+    assert stream.to_bytes() == before
+    stream.add(rows[3000:])
+    assert stream.to_bytes() == whole

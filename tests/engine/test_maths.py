@@ -85,6 +85,11 @@ def test_nearest_is_exact_and_takes_the_first_of_equals(case, width):
     assert case != "ties" or np.array_equal(found, truth.argmin(axis=1))
 
 
+def test_nearest_to_float32_rows_among_targets_that_float32_cannot_hold():
+    rows = np.float32([[3e38], [-3e38], [1e30]])
+    assert nearest(rows, np.array([[-1e45], [1e45 + 1e38], [-1e45], [1e45 + 2e38], [-1e45]]))[0].tolist() == [1, 0, 0]
+
+
 def test_ranges_ignore_four_extremes_only_in_dense_columns():
     random = np.random.default_rng(0)
     rows = np.column_stack([random.normal(size=3000), np.arange(3000) == 77, np.full(3000, 5)])

@@ -133,7 +133,7 @@ def admit(
         unfiltered = left == fresh > 0
         left = _sift(everyone, frame, scratch, rows, left, terms.alpha, terms.caution)
         waited = 0 if use_bulk else waited + ahead
-        if waited > pause and unfiltered and k >= _BULK_FROM_K:
+        if waited > pause and unfiltered and k >= _BULK_FROM_K:  # The products still show whom the tile resembles.
             use_bulk = choose_busiest(bulk, scratch.products[0, : k * tiles.padded(fresh)].reshape(k, -1))
             seated, waited, pause = False, 0, pause if use_bulk else min(2 * pause, _LONGEST_PAUSE)
         for i in range(left):
@@ -142,7 +142,7 @@ def admit(
                 place_row(rows, row, terms.origin, terms.weights, line.points, count)
                 if scratch.sure[i] or _passes(terms, line.points, count, exact):
                     line.rows[count], count = row, count + 1
-                    if count == terms.capacity:
+                    if count == terms.capacity:  # Verdicts past the end of this tile are void.
                         stop = min(stop, row - (row - start) % step + step)
         start, ahead = stop, min(ahead + 1, _MOST_TILES) if use_bulk and count < terms.capacity else 1
     return start, count, Pace(use_bulk, ahead, pause, waited, seated)
@@ -180,13 +180,13 @@ def _sift(
     screen.explain(panel.narrow, panel.floors, panel.boosts, b, norms, rows.shape[1], u, tallies)
     # With a tiny α, float64's own rounding of the swap ratio is what the margin must cover.
     least = np.float32(caution * 1e-15 * (1.0 + alpha) / (alpha * alpha))
-    widest, (explained, clearances, margins) = np.float32(caution * panel.boosts[size]), tallies
+    widest, (explained, bars, margins) = np.float32(caution * panel.boosts[size]), tallies
     for i in range(count):
-        clearances[i], margins[i] = clearances[i] - explained[i], margins[i] * widest + least
+        bars[i], margins[i] = bars[i] - explained[i], margins[i] * widest + least
     left = np.uint64(0)
     for i in range(count):
-        kept[left], sure[left] = kept[i], clearances[i] > margins[i]
-        left += np.uint64(not clearances[i] < -margins[i])
+        kept[left], sure[left] = kept[i], bars[i] > margins[i]
+        left += np.uint64(not bars[i] < -margins[i])
     return int(np.int64(left))
 
 

@@ -42,7 +42,7 @@ class Swap(Selector):
 
     def __init__(self, settings: Settings, metric: Metric, pins: Points | None = None) -> None:
         super().__init__(settings, metric)
-        self._calm = False
+        self._calm = False  # Whether the line has lately filled seldom enough for scouts. No result depends on it.
         self._hold(self._points)
         if pins is not None:
             self._fill(pins, given=len(pins))
@@ -132,8 +132,8 @@ class Swap(Selector):
             self._terms(), self.state.value, self._waiting, rows, block, band, scouted, finish
         )
         if len(kept):
-            self._points = Points.join([self._points, source.take(kept)]).take(order)
-        elif len(order) < len(self._points):
+            self._points = Points.join([self._points, source.take(kept)])
+        if len(self._points) > self.k:
             self._points = self._points.take(order)
         return taken
 
