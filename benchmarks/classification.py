@@ -6,13 +6,13 @@ With no argument it runs them all.
 """
 
 import io
-import resource
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -140,7 +140,8 @@ def _scale_row(rows: int) -> list[str]:
     with threadpool_limits(1):
         IKSVMClassifier().fit(split[0][:2100], split[1][:2100])
         training, _, correct = measure(IKSVMClassifier(), split)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # `getrusage` would report the parent's peak if that was higher.
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
     return [f"{rows:,}", f"{training:.2g} s", f"{peak:,.0f} MiB", f"{correct:.1%}"]
 
 

@@ -28,6 +28,18 @@ def test_overlapping_classes(classes, C, tol):
     assert_is_linear_svc(*blobs(6000, 12, classes, spread=12), C, tol)
 
 
+def test_columns_of_very_unequal_size_reach_the_optimum():
+    random = np.random.default_rng(0)
+    Z = random.standard_t(3, size=(3000, 80))
+    y = (Z.sum(axis=1) + 5 * random.normal(size=3000) > 0).astype(int)
+    Z = (Z * np.geomspace(1e-2, 1e3, 80)).astype(np.float32)
+    w, signs = squared_hinge_svm(Z, y, 4, 1e-3, lambda: None)[:, 0], 2 * y - 1
+    inside = signs * (Z @ w) < 1
+    rows = Z[inside].astype(float)
+    best = np.linalg.solve(rows.T @ rows + np.eye(80) / 8, signs[inside] @ rows)
+    np.testing.assert_allclose(Z @ w, Z @ best, rtol=0, atol=5e-3)
+
+
 def test_the_loosest_tolerance_still_learns():
     Z, y = blobs(200, 5, 2, spread=1)
     assert np.array_equal(Z @ squared_hinge_svm(Z, y, 4, 1, lambda: None)[:, 0] > 0, y)

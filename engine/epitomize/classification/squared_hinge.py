@@ -14,8 +14,8 @@ _STRIDES = (64, 8, 1)
 """Each solution starts the next, so most of the rows that end outside the margin never enter a Hessian."""
 
 _LEAST_ROWS = 500
-_GRAM_FROM = 1000
-_FULL_STEPS = {"initial_trust_radius": 1e3, "max_trust_radius": 1e9, "maxiter": 200}
+_FEW_ROWS = 4000
+_FULL_STEPS = {"initial_trust_radius": 1e3, "max_trust_radius": 1e9}
 
 
 def squared_hinge_svm(features: Singles, labels: Ints, C: float, tol: float, pulse: Pulse) -> Floats:
@@ -26,10 +26,20 @@ def squared_hinge_svm(features: Singles, labels: Ints, C: float, tol: float, pul
         w = np.zeros(features.shape[1])
         for stride, rows in zip(strides, samples, strict=True):
             loss = _Loss(rows, y[::stride].astype(np.float32), C, pulse)
-            options = _FULL_STEPS | {"gtol": tol * min(1, 4 / C) * (1 if stride == 1 else 100)}
-            w = minimize(loss, w, jac=True, hessp=loss.curve, method="trust-ncg", options=options).x
+            w = _minimize(loss, w, tol * min(1, 4 / C) * (1 if stride == 1 else 100))
         columns.append(w)
     return np.column_stack(columns)
+
+
+def _minimize(loss: "_Loss", w: Floats, gradient: float) -> Floats:
+    """Take cheap, inexact steps while few rows are inside the margin. Exact ones finish what is ill-conditioned."""
+    options = _FULL_STEPS | {"gtol": gradient}
+    if np.count_nonzero(loss.slack(w)) <= _FEW_ROWS:
+        result = minimize(loss, w, jac=True, hessp=loss.curve, method="trust-ncg", options=options | {"maxiter": 60})
+        if result.success:
+            return result.x
+        w = result.x
+    return minimize(loss, w, jac=True, hess=loss.hessian, method="trust-exact", options=options | {"maxiter": 200}).x
 
 
 class _Loss:
@@ -37,35 +47,37 @@ class _Loss:
 
     def __init__(self, features: Singles, y: Singles, C: float, pulse: Pulse) -> None:
         self._features, self._y, self._ridge, self._pulse = features, y, 1 / (2 * C), pulse
-        self._curved_at = b""
-        self._latest: tuple[bytes, Singles] = b"", y
-        self._factors: list[Singles] = []
+        self._slack: tuple[bytes, Singles] = b"", y
+        self._inside: tuple[bytes, Singles] = b"", features
+        self._counted, self._gram = np.zeros(len(y), dtype=bool), np.zeros((1, 1))
 
     def __call__(self, w: Floats) -> tuple[float, Floats]:
         self._pulse()
-        slack = self._slack(w)
+        slack = self.slack(w)
         inside = np.flatnonzero(slack)
         rows = inside if 4 * len(inside) < len(slack) else slice(None)
         value = self._ridge * (w @ w) + np.square(slack, dtype=np.float64).sum()
         return float(value) / 2, self._ridge * w - (self._y * slack)[rows] @ self._features[rows]
 
+    def slack(self, w: Floats) -> Singles:
+        """Return how far each row is inside the margin."""
+        if w.tobytes() != self._slack[0]:
+            self._slack = w.tobytes(), np.maximum(1 - self._y * (self._features @ w.astype(np.float32)), 0)
+        return self._slack[1]
+
     def curve(self, w: Floats, direction: Floats) -> Floats:
         """Multiply a direction by the Hessian at `w`."""
-        if w.tobytes() != self._curved_at:
-            self._curved_at, self._factors = w.tobytes(), self._hessian(np.flatnonzero(self._slack(w)))
-        product = direction.astype(np.float32)
-        for factor in self._factors:
-            product = factor @ product
-        return self._ridge * direction + product
+        if w.tobytes() != self._inside[0]:
+            self._inside = w.tobytes(), self._features[self.slack(w) > 0]
+        rows = self._inside[1]
+        return self._ridge * direction + (rows @ direction.astype(np.float32)) @ rows
 
-    def _slack(self, w: Floats) -> Singles:
-        if w.tobytes() != self._latest[0]:
-            self._latest = w.tobytes(), np.maximum(1 - self._y * (self._features @ w.astype(np.float32)), 0)
-        return self._latest[1]
-
-    def _hessian(self, inside: Ints) -> list[Singles]:
-        """Return ZᵀZ for these rows: as its two factors if they are few, and otherwise multiplied out in parts."""
-        parts = (self._features[rows] for rows in np.array_split(inside, 1 + len(inside) // (4 * _GRAM_FROM)))
-        if len(inside) < _GRAM_FROM:
-            return [only := next(parts), only.T]
-        return [sum((part.T @ part for part in parts), np.zeros(1, np.float32))]
+    def hessian(self, w: Floats) -> Floats:
+        """Return the Hessian, by correcting the last one for the few rows that have crossed the margin since."""
+        inside = self.slack(w) > 0
+        for sign, crossed in (1, inside & ~self._counted), (-1, self._counted & ~inside):
+            for rows in np.array_split(np.flatnonzero(crossed), 1 + np.count_nonzero(crossed) // _FEW_ROWS):
+                part = self._features[rows].astype(np.float64)
+                self._gram = self._gram + sign * (part.T @ part)
+        self._counted = inside
+        return self._gram + self._ridge * np.eye(len(w))
