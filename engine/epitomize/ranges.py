@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from epitomize.compiled import Flags, Floats, Ints, Reals, kernel, readable
+from epitomize.compiled import Flags, Floats, Ints, Reals, borrowing_kernel, kernel, readable
 from epitomize.container import Tree, array_at
 from epitomize.distances import four_rows
 from epitomize.metric import MIN_DIVISOR
@@ -17,7 +17,7 @@ _DEPTH = 5
 """Up to four values are ignored at each end, one for every hundred points seen."""
 
 _POINTS_PER_GLITCH = 100
-_GROUP_VALUES = 256
+_GROUP_VALUES = 128
 _UNWATCHED: Floats = np.empty((0, 0))
 
 
@@ -161,12 +161,13 @@ def _absorb(
         stop = min(start + block, len(rows))
         for first in range(start, stop, group):
             last = min(first + group, stop)
-            if _beyond(values[first * width : last * width], bars) != (False, False):
+            above, below = _beyond(values[first * width : last * width], bars)
+            if above or below:
                 for row in range(first, last):
-                    above, below = _beyond(rows[row], bars)
-                    if above:
+                    high, low = _beyond(rows[row], bars) if group > 1 else (above, below)
+                    if high:
                         _enter(rows, row, 1.0, extremes[0], origins[0])
-                    if below:
+                    if low:
                         _enter(rows, row, -1.0, extremes[1], origins[1])
                 _repeat_bars(extremes, bars)
                 changed = True
@@ -175,15 +176,16 @@ def _absorb(
     return len(rows), changed
 
 
-@kernel
+@borrowing_kernel
 def _repeat_bars(extremes: Floats, bars: Floats) -> None:
     """Fill `bars` with the least extreme values at each end, over and over."""
     width = extremes.shape[2]
     for side in range(2):
+        least = extremes[side, _DEPTH - 1]
         for start in range(0, bars.shape[1], width):
             part = bars[side, start : start + width]
             for column in range(width):
-                part[column] = extremes[side, -1, column]
+                part[column] = least[column]
 
 
 @kernel
@@ -195,7 +197,7 @@ def _beyond(values: Reals, bars: Floats) -> tuple[bool, bool]:
     return above, below
 
 
-@kernel
+@borrowing_kernel
 def _enter(rows: Reals, row: int, sign: float, extremes: Floats, origins: Ints) -> None:
     """Put each of a row's values in its place at one end, moving lesser ones down. Without branches, it vectorizes."""
     for depth in range(_DEPTH - 1, 0, -1):
