@@ -1,5 +1,6 @@
 """A uniform sample of a stream, copies included."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,9 +53,7 @@ class Sample:
 
     def copy(self) -> "Sample":
         """Return a copy that can go on alone."""
-        twin = object.__new__(Sample)
-        vars(twin).update(vars(self))
-        return twin
+        return copy.copy(self)
 
     def _settle(self) -> Points:
         """Put the arrivals in their slots. Threads that read may do so at once."""

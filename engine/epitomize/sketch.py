@@ -116,7 +116,8 @@ class Sketch:
         """Return a new sketch of these remains together, with a fresh scale and a γ that starts from this one's."""
         remains = Remains.merged(parts)
         heir = Sketch(self.settings, self.width, self.block, self.sample.seed, self.metric if self.warm else None)
-        heir.sample, heir.sample.seed = remains.sample, self.sample.seed
+        heir.sample = remains.sample
+        heir.sample.seed = self.sample.seed
         heir.ranges = remains.ranges and remains.ranges.absorb(remains.waiting)[0]
         heir.sample.add(remains.waiting)
         heir._rebuild(remains.best, [remains.spare, remains.waiting], rescale=True)

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from epitomize.compiled import Floats, kernel, vector_kernel
-from epitomize.distances import pairwise, squared_distances
+from epitomize.distances import four_rows, pairwise, squared_distances
 from epitomize.errors import NumericalError
 
 _LEAST_EXPONENT = -150.0
@@ -52,8 +52,8 @@ def similarities(members: Floats, size: int, rows: Floats, row: int, gamma: floa
 @vector_kernel
 def project(inverse: Floats, size: int, b: Floats, alpha: float, u: Floats) -> float:
     """Fill `u` with M b, four rows at a time, and return the residual s."""
-    for p in range(0, size, 4):
-        q, r, s = min(p + 1, size - 1), min(p + 2, size - 1), min(p + 3, size - 1)
+    for first in range(0, size, 4):
+        p, q, r, s = four_rows(first, size)
         for_p = for_q = for_r = for_s = 0.0
         for j in range(size):
             for_p += inverse[p, j] * b[j]

@@ -11,6 +11,7 @@ import numpy as np
 
 from epitomize import tiles
 from epitomize.compiled import Floats, Ints, Reals, Singles, borrowing_kernel, kernel
+from epitomize.distances import four_rows
 
 _ROUNDING = 2.0**-24
 _LEAST_EXPONENT = np.float32(-30.0)
@@ -70,9 +71,8 @@ def explain(
     for i in range(count):
         explained[i], bars[i], margins[i] = 0.0, floors[size], 0.0
     # Four members at a time halve the cost. Where the last is repeated to make up four, it counts once.
-    for p in range(0, size, 4):
-        q, r, s = min(p + 1, size - 1), min(p + 2, size - 1), min(p + 3, size - 1)
-        slots = np.uint64(p), np.uint64(q), np.uint64(r), np.uint64(s)
+    for first in range(0, size, 4):
+        p, q, r, s = slots = four_rows(first, size)
         counts = np.float32(1), np.float32(q > p), np.float32(r > q), np.float32(s > r)
         floor, boost = (floors[p], floors[q], floors[r], floors[s]), (boosts[p], boosts[q], boosts[r], boosts[s])
         for i in range(count):
